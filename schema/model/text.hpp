@@ -1,0 +1,41 @@
+// Values and quantities as people read and type them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "schema/model/value.hpp"
+
+namespace cutape {
+
+// A leaf's value, or a tree's type.
+std::string to_text(const Value& value);
+
+std::string_view kind_name(Kind kind);
+std::optional<Kind> kind_named(std::string_view name);
+std::string_view space_name(Space space);
+
+// What follows the first `marker`, or the whole text if there is none.
+std::string after(std::string_view text, std::string_view marker);
+std::string lower(std::string_view text);
+bool contains(std::string_view text, std::string_view part);
+
+// The text with each byte that is not UTF-8 written as \xNN.
+std::string valid_utf8(std::string_view text);
+
+// Words as they would be typed to a shell.
+std::string shell_line(std::span<const std::string> words);
+
+// "[128,64,56,56]"
+std::string shape_text(std::span<const std::int64_t> numbers);
+
+// "3.4 GB", in powers of 1000.
+std::string size_text(std::uint64_t bytes);
+
+// "48M", "1.5 GB", "512KiB" or plain bytes. A bare letter or "MB" is a power of 1000, "MiB" one of 1024.
+std::optional<std::uint64_t> parse_size(std::string_view text);
+
+}  // namespace cutape
