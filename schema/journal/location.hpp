@@ -1,0 +1,55 @@
+// Where a trace's journals lie, and the variables by which the command and the shim agree on it.
+//
+// Until they are folded, the journals of TRACE wait in the folder TRACE.journals, each as
+// HOST.PID.ID.journal. One that had to be mapped on another disk has a symbolic HOST.PID.ID.link there.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace cutape::journal {
+
+inline constexpr const char* output_variable = "CUTAPE_OUTPUT";
+inline constexpr const char* keep_variable = "CUTAPE_KEEP";
+inline constexpr const char* max_size_variable = "CUTAPE_MAX_SIZE";
+inline constexpr const char* journal_folder_variable = "CUTAPE_JOURNAL_DIR";
+// Set by `cutape record` alone: its run, and its own `process_birth`.
+inline constexpr const char* run_variable = "CUTAPE_RUN";
+inline constexpr const char* recorder_variable = "CUTAPE_RECORDER";
+
+inline constexpr std::string_view folder_suffix = ".journals";
+inline constexpr std::string_view journal_suffix = ".journal";
+inline constexpr std::string_view spill_suffix = ".spill";
+inline constexpr std::string_view link_suffix = ".link";
+// An empty file: the process had no room for a journal, and may have died before it could write one.
+inline constexpr std::string_view lost_suffix = ".lost";
+
+// Empty if it is not set.
+std::string environment(const char* name);
+
+std::string host_name();
+
+// The user's own folder inside a temporary folder that others share.
+std::string private_folder(std::string_view parent);
+// Makes it. False if another user made it first, who could read or redirect what is written there.
+bool claim_private_folder(const std::string& folder);
+
+// This process's rank under torchrun, Open MPI, MPICH or Slurm.
+std::optional<long> rank_from_environment();
+
+// The same for all ranks of one launch by those; empty outside one.
+std::string launch_from_environment();
+
+// Replaces %h, %p, %r and %%.
+std::string expand_path(std::string_view pattern, std::string_view host, std::string_view pid,
+                        std::string_view rank);
+
+// Tells a process from a later one with the same id; empty once it has ended.
+std::string process_birth(long pid);
+bool is_alive(const std::string& birth);
+
+// The whole of a small file, or nothing.
+std::string read_small_file(const std::string& path);
+
+}  // namespace cutape::journal

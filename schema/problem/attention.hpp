@@ -1,0 +1,27 @@
+// Recognises attention in an operation graph, whether it is one fused operation or spelled out.
+#pragma once
+
+#include <optional>
+
+#include "schema/problem/graph.hpp"
+
+namespace cutape::problem {
+
+struct Attention {
+  bool backward = false;
+  // [batch, heads, queries, width], [batch, key heads, keys, width]
+  Layout query;
+  std::int64_t key_heads = 0;
+  std::int64_t keys = 0;
+
+  // Of the backward pass: the forward pass's results, which it takes as inputs.
+  const GraphTensor* statistics = nullptr;
+  const GraphTensor* output = nullptr;
+  // Where it is spelled out: the scores that the statistics are subtracted from.
+  const GraphTensor* scores = nullptr;
+};
+
+// Pointers lead into `graph`.
+std::optional<Attention> find_attention(const Graph& graph);
+
+}  // namespace cutape::problem

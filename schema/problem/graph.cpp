@@ -1,0 +1,209 @@
+#include "schema/problem/graph.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "schema/api/api.hpp"
+#include "schema/model/names.hpp"
+
+namespace cutape::problem {
+namespace {
+
+constexpr std::string_view operation_prefix = "CUDNN_BACKEND_OPERATION_";
+
+std::string_view between(std::string_view text, std::string_view prefix, std::string_view suffix) {
+  if (text.starts_with(prefix)) text.remove_prefix(prefix.size());
+  if (text.ends_with(suffix)) text.remove_suffix(suffix.size());
+  return text;
+}
+
+struct OperationNames {
+  std::string_view kind;
+  std::string_view attribute_stem;  // after CUDNN_ATTR_OPERATION_
+  std::string_view outputs;
+};
+
+// Any other kind's attributes are named after it, and it writes Y or OUTPUT.
+constexpr auto operation_names = std::to_array<OperationNames>({
+    {"CONVOLUTION_BACKWARD_DATA", "CONVOLUTION_BWD_DATA", " DX "},
+    {"CONVOLUTION_BACKWARD_FILTER", "CONVOLUTION_BWD_FILTER", " DW "},
+    {"POINTWISE", "POINTWISE", " Y DX "},
+    {"MATMUL", "MATMUL", " C "},
+    {"GEN_STATS", "GENSTATS", " SUM SQSUM "},
+    {"BN_FINALIZE_STATISTICS", "BN_FINALIZE",
+     " UPDATED_RUNNING_MEAN UPDATED_RUNNING_VAR SAVED_MEAN SAVED_INV_STD EQ_SCALE EQ_BIAS "},
+    {"BN_BWD_WEIGHTS", "BN_BWD_WEIGHTS", " DBN_SCALE DBN_BIAS EQ_DY_SCALE EQ_X_SCALE EQ_BIAS "},
+    {"RESAMPLE_FWD", "RESAMPLE_FWD", " Y IDX "},
+    {"RESAMPLE_BWD", "RESAMPLE_BWD", " DX "},
+    {"NORM_FORWARD", "NORM_FWD", " Y MEAN INV_VARIANCE OUTPUT_RUNNING_MEAN OUTPUT_RUNNING_VAR "},
+    {"NORM_BACKWARD", "NORM_BWD", " DX DSCALE DBIAS "},
+    {"BLOCK_SCALE_QUANTIZE", "BLOCK_SCALE_QUANTIZE", " Y SCALE "},
+    {"SDPA_FWD", "SDPA_FWD", " O STATS "},
+    {"SDPA_BWD", "SDPA_BWD", " DQ DK DV "},
+});
+
+bool is_written(const Operation& operation, const OperationNames& names, const std::string& role) {
+  const bool inference = operation.setting("NORM_FWD_PHASE").as_name() == "CUDNN_NORM_FWD_INFERENCE";
+  if (inference && role != "Y") return false;
+  if (role == "Y" && operation.setting("POINTWISE_DXDESC").node) return false;
+  return names.outputs.find(" " + role + " ") != std::string_view::npos;
+}
+
+void add_tensor(std::vector<GraphTensor>& tensors, const Value& descriptor) {
+  GraphTensor tensor = graph_tensor(descriptor);
+  if (tensor.ragged_offsets) add_tensor(tensors, descriptor["CUDNN_ATTR_TENSOR_RAGGED_OFFSET_DESC"]);
+  if (std::ranges::count(tensors, tensor.uid, &GraphTensor::uid) == 0) tensors.push_back(std::move(tensor));
+}
+
+Operation read_operation(const NodeRef& node, std::vector<GraphTensor>& tensors) {
+  Operation operation{std::string(between(node->type(), operation_prefix, "_DESCRIPTOR")), {}, node};
+  const auto* listed = std::ranges::find(operation_names, operation.kind, &OperationNames::kind);
+  const OperationNames names = listed != operation_names.end()
+                                   ? *listed
+                                   : OperationNames{operation.kind, operation.kind, " Y OUTPUT "};
+  const std::string prefix = "CUDNN_ATTR_OPERATION_" + std::string(names.attribute_stem) + "_";
+  for (const auto& [name, value] : node->fields()) {
+    for (const Value& item : value.items()) {
+      if (!item.node || item.node->type() != names::tensor) continue;
+      const std::string role(between(between(between(name, prefix, "DESCS"), "", "DESC"), "", "_"));
+      operation.ports.push_back(
+          {role, item["CUDNN_ATTR_TENSOR_UNIQUE_ID"].as_integer(), is_written(operation, names, role)});
+      add_tensor(tensors, item);
+    }
+  }
+  return operation;
+}
+
+NodeRef finalized(const NodeRef& node) {
+  return node->with(names::finalized, Value::boolean(true));
+}
+
+}  // namespace
+
+GraphTensor graph_tensor(const Value& descriptor) {
+  const auto attribute = [&](const char* name) -> const Value& {
+    return descriptor[std::string("CUDNN_ATTR_TENSOR_") + name];
+  };
+  GraphTensor tensor;
+  tensor.uid = attribute("UNIQUE_ID").as_integer();
+  tensor.layout = {
+      attribute("DATA_TYPE").is_null() ? nullptr : element_of_cudnn(attribute("DATA_TYPE").as_integer()),
+      attribute("DIMENSIONS").as_integers(), attribute("STRIDES").as_integers()};
+  if (const std::int64_t vector = attribute("VECTOR_COUNT").as_integer(); vector > 1) {
+    tensor.layout.dimensions.push_back(vector);
+    for (std::int64_t& stride : tensor.layout.strides) stride = saturating_product(stride, vector);
+    tensor.layout.strides.push_back(1);
+  }
+  tensor.layout.strides.resize(tensor.layout.dimensions.size());
+  tensor.alignment = attribute("BYTE_ALIGNMENT").as_integer();
+  tensor.is_virtual = attribute("IS_VIRTUAL").as_integer() != 0;
+  tensor.by_value = attribute("IS_BY_VALUE").as_integer() != 0;
+  tensor.reordered = attribute("REORDERING_MODE").as_integer() != 0;
+  if (const Value& offsets = attribute("RAGGED_OFFSET_DESC"); offsets.node)
+    tensor.ragged_offsets = offsets["CUDNN_ATTR_TENSOR_UNIQUE_ID"].as_integer();
+  return tensor;
+}
+
+const Operation::Port* Operation::port(std::string_view role) const {
+  const auto found = std::ranges::find(ports, role, &Port::role);
+  return found == ports.end() ? nullptr : &*found;
+}
+
+const Value& Operation::setting(std::string_view ending) const {
+  for (const auto& [name, value] : node->fields()) {
+    if (name.ends_with(ending)) return value;
+    if (!value.node || value.node->type() == names::tensor) continue;
+    for (const Field& own : value.node->fields()) {
+      if (own.name.ends_with(ending)) return own.value;
+    }
+  }
+  return (*node)[ending];
+}
+
+std::string Operation::pointwise_mode() const {
+  return std::string(between(setting("_POINTWISE_MODE").as_name(), "CUDNN_POINTWISE_", ""));
+}
+
+Graph::Graph(const NodeRef& descriptor) {
+  Value at = Value::tree(descriptor);
+  for (const std::string_view step :
+       {names::plan_config, names::config_engine, names::engine_graph, names::heuristic_graph}) {
+    for (const Value& choice : at[names::config_knobs].items())
+      knobs.push_back({choice[names::knob_type].as_integer(), choice[names::knob_value].as_integer()});
+    if (!at[names::engine_index].is_null()) engine = at[names::engine_index].as_integer();
+    if (at[step].node) at = Value::tree(at[step].node);
+  }
+  if (!at.node) return;
+  const bool single = at.node->type().starts_with(operation_prefix);
+  if (at.node->type() == names::graph) node = at.node;
+  for (const Value& operation : single ? at.items() : at[names::graph_operations].items()) {
+    if (operation.node) operations.push_back(read_operation(operation.node, tensors));
+  }
+}
+
+const GraphTensor* Graph::tensor(std::int64_t uid) const {
+  const auto found = std::ranges::find(tensors, uid, &GraphTensor::uid);
+  return found == tensors.end() ? nullptr : &*found;
+}
+
+const GraphTensor* Graph::tensor(const Operation& operation, std::string_view role) const {
+  const Operation::Port* port = operation.port(role);
+  return port != nullptr ? tensor(port->uid) : nullptr;
+}
+
+const Operation* Graph::producer(std::int64_t uid) const {
+  const auto found = std::ranges::find_if(operations, [&](const Operation& operation) {
+    return std::ranges::any_of(operation.ports,
+                               [&](const Operation::Port& port) { return port.written && port.uid == uid; });
+  });
+  return found == operations.end() ? nullptr : &*found;
+}
+
+const Operation* Graph::first(std::string_view kind_prefix) const {
+  const auto found = std::ranges::find_if(
+      operations, [&](const Operation& operation) { return operation.kind.starts_with(kind_prefix); });
+  return found == operations.end() ? nullptr : &*found;
+}
+
+std::string Graph::engine_text(bool with_knobs) const {
+  if (!engine) return {};
+  std::string text = "engine " + std::to_string(*engine);
+  for (const Knob& knob : with_knobs ? knobs : std::vector<Knob>{}) {
+    text.append(" ").append(
+        between(api::enumerator_name("cudnnBackendKnobType_t", knob.type), "CUDNN_KNOB_TYPE_", ""));
+    text.append("=").append(std::to_string(knob.value));
+  }
+  return text;
+}
+
+Graph graph_of_call(const Node& call) {
+  return Graph(call[call.find("executionPlan") != nullptr ? "executionPlan" : "descriptor"].node);
+}
+
+Value one_or_list(std::vector<Value> items) {
+  return items.size() == 1 ? items.front() : Value::list(std::move(items));
+}
+
+Value sorted_knobs(std::vector<Value> choices) {
+  std::ranges::stable_sort(choices, {},
+                           [](const Value& choice) { return choice[names::knob_type].as_integer(); });
+  return one_or_list(std::move(choices));
+}
+
+NodeRef make_config(const Node& engine, std::int64_t index, std::span<const Knob> knobs) {
+  NodeRef config =
+      make_node(names::config)
+          ->with(names::config_engine,
+                 Value::tree(finalized(engine.with(names::engine_index, Value::integer(index)))));
+  std::vector<Value> choices;
+  for (const Knob& knob : knobs) {
+    choices.push_back(Value::tree(make_node(
+        names::knob, {{std::string(names::knob_type), Value::enumerator("cudnnBackendKnobType_t", knob.type)},
+                      {std::string(names::knob_value), Value::integer(knob.value)},
+                      {std::string(names::finalized), Value::boolean(true)}})));
+  }
+  return finalized(choices.empty() ? config
+                                   : config->with(names::config_knobs, sorted_knobs(std::move(choices))));
+}
+
+}  // namespace cutape::problem

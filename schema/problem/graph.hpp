@@ -1,0 +1,78 @@
+// A typed view of a cuDNN operation graph, and of the engine chosen for it.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "schema/problem/layout.hpp"
+
+namespace cutape::problem {
+
+struct GraphTensor {
+  std::int64_t uid = 0;
+  Layout layout;
+  std::int64_t alignment = 0;
+  bool is_virtual = false;
+  bool by_value = false;
+  bool reordered = false;
+  std::optional<std::int64_t> ragged_offsets;  // the uid of the tensor that holds them
+};
+
+struct Operation {
+  struct Port {
+    std::string role;  // the attribute's name without its prefix or "DESC": "X", "DY", "GEMM_M_OVERRIDE"
+    std::int64_t uid;
+    bool written;
+  };
+
+  std::string kind;  // "CONVOLUTION_FORWARD", "MATMUL", "POINTWISE", ...
+  std::vector<Port> ports;
+  NodeRef node;
+
+  [[nodiscard]] const Port* port(std::string_view role) const;
+  // An attribute of the operation or of its own descriptor, by how its name ends.
+  [[nodiscard]] const Value& setting(std::string_view ending) const;
+  // A pointwise operation's mode without "CUDNN_POINTWISE_"; otherwise empty.
+  [[nodiscard]] std::string pointwise_mode() const;
+};
+
+struct Knob {
+  std::int64_t type;
+  std::int64_t value;
+};
+
+struct Graph {
+  // From a plan, configuration, engine, heuristic, graph or single operation. Anything else is empty.
+  explicit Graph(const NodeRef& descriptor);
+
+  [[nodiscard]] const GraphTensor* tensor(std::int64_t uid) const;
+  [[nodiscard]] const GraphTensor* tensor(const Operation& operation, std::string_view role) const;
+  [[nodiscard]] const Operation* producer(std::int64_t uid) const;
+  [[nodiscard]] const Operation* first(std::string_view kind_prefix) const;
+  // "engine 46", with its knobs if asked; empty if none was chosen.
+  [[nodiscard]] std::string engine_text(bool with_knobs) const;
+
+  NodeRef node;  // the operation graph's
+  std::vector<Operation> operations;
+  std::vector<GraphTensor> tensors;
+  std::optional<std::int64_t> engine;
+  std::vector<Knob> knobs;
+};
+
+GraphTensor graph_tensor(const Value& descriptor);
+
+// The graph that a backend call is about.
+Graph graph_of_call(const Node& call);
+
+// The recipe of a finalized engine configuration. `engine` holds the graph and any other attributes.
+NodeRef make_config(const Node& engine, std::int64_t index, std::span<const Knob> knobs);
+
+// Knob choices in the one order that call ids use.
+Value sorted_knobs(std::vector<Value> choices);
+
+// A backend attribute holds one descriptor as itself, and several as a list.
+Value one_or_list(std::vector<Value> items);
+
+}  // namespace cutape::problem
