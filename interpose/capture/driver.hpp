@@ -1,0 +1,78 @@
+// Asks the CUDA driver questions, if the job has loaded it.
+//
+// Nothing here loads or initialises the driver, makes a context, synchronises, allocates on the GPU or
+// disturbs a stream capture.
+#pragma once
+
+#include <cuda.h>
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "interpose/loader/modules.hpp"
+#include "schema/model/value.hpp"
+
+namespace cutape::capture {
+
+struct PointerFacts {
+  Space space = Space::unknown;
+  int device = -1;
+  std::uint64_t start = 0;  // of the allocation
+  std::uint64_t size = 0;
+};
+
+struct StreamFacts {
+  bool capturing = false;
+  std::uint16_t context_error = 0;
+};
+
+class Driver {
+ public:
+  // Null while no driver is loaded.
+  static const Driver* get();
+  // A library is listed before another thread has finished loading it. So call this only once a vendor
+  // library is known to have reached for the driver itself.
+  static void adopt(const loader::Modules& modules);
+  static void forget_if_unloaded(const loader::Modules& modules);
+
+  // Of the current context; -1 without one.
+  [[nodiscard]] int device() const;
+  [[nodiscard]] StreamFacts stream(std::uint64_t stream) const;
+  [[nodiscard]] PointerFacts pointer(std::uint64_t address) const;
+  // Free and total device memory, or null without a working context.
+  [[nodiscard]] NodeRef memory() const;
+  [[nodiscard]] int version() const;
+  // Empty until the job has initialised the driver.
+  [[nodiscard]] std::vector<NodeRef> gpus() const;
+
+ private:
+  explicit Driver(const loader::Module& module);
+
+  const loader::Module* module_;
+  decltype(&cuCtxGetDevice) context_device_;
+  decltype(&cuStreamIsCapturing) is_capturing_;
+  decltype(&cuPointerGetAttributes) pointer_attributes_;
+};
+
+// Remembers the memory space of the 2 MB granules in which the driver hands out addresses. One per thread.
+class SpaceCache {
+ public:
+  Space space_of(std::uint64_t address) {
+    const std::uint64_t entry = entries_[slot(address)];
+    return (entry ^ address) >> granule_bits == 0 && entry != 0 ? static_cast<Space>(entry & 7)
+                                                                : look_up(address).space;
+  }
+
+  // Asks the driver, whatever is remembered.
+  PointerFacts look_up(std::uint64_t address);
+
+ private:
+  static constexpr int granule_bits = 21;
+  static constexpr std::size_t size = 4096;
+  static std::size_t slot(std::uint64_t address) { return (address >> granule_bits) % size; }
+
+  std::array<std::uint64_t, size> entries_{};
+};
+
+}  // namespace cutape::capture

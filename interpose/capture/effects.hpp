@@ -1,0 +1,25 @@
+// What a successful call did to the job's handles and descriptors.
+#pragma once
+
+#include <vector>
+
+#include "interpose/capture/arguments.hpp"
+
+namespace cutape::capture {
+
+// The recipe that the call leaves its target with, or null. It depends on the call's tree alone, which
+// is what lets a repeated call skip this.
+NodeRef next_recipe(const api::Function& function, const Node& call);
+
+// The address of the call's target, or 0.
+inline std::uintptr_t target_address(const Invocation& call, const HostMemory& memory) {
+  const std::uint64_t word = call.word(call.function->target);
+  if (call.function->effect != api::Effect::create) return word;
+  return memory.readable(word, sizeof word) ? *reinterpret_cast<const std::uint64_t*>(word) : 0;
+}
+
+// Gives the target its new state, and the stream or addresses that the call set. It allocates only
+// when a variant pack first appears at an address.
+void apply(const Invocation& call, const HostMemory& memory, const State& state, Object& target);
+
+}  // namespace cutape::capture

@@ -1,0 +1,53 @@
+#include "interpose/capture/host_memory.hpp"
+
+#include <sys/syscall.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <string>
+
+#include "schema/journal/location.hpp"
+
+namespace cutape::capture {
+namespace {
+
+constexpr std::uintptr_t page = 4096;
+
+std::uintptr_t find_heap_start() {
+  const std::string status = journal::read_small_file("/proc/self/stat");
+  std::size_t at = status.rfind(')');
+  constexpr int start_brk_field = 47;  // the name, which ends at the bracket, is the second
+  for (int field = 2; field < start_brk_field && at != std::string::npos; ++field)
+    at = status.find(' ', at + 1);
+  const std::uintptr_t start = at != std::string::npos ? std::strtoull(&status[at], nullptr, 10) : 0;
+  return start != 0 ? start : UINTPTR_MAX;
+}
+
+// The kernel copies the new signal mask in before it looks at `how`. So with an invalid `how` the call
+// changes nothing, and fails with EFAULT exactly when the mask cannot be read. No sandbox forbids it.
+bool page_is_readable(std::uintptr_t address) {
+  long result = SYS_rt_sigprocmask;
+  register long mask_bytes asm("r10") = 8;
+  asm volatile("syscall"
+               : "+a"(result)
+               : "D"(-1), "S"(address), "d"(0), "r"(mask_bytes)
+               : "rcx", "r11", "memory");
+  return result == -EINVAL;
+}
+
+}  // namespace
+
+HostMemory::HostMemory() : stack_(stack::thread_stack_bounds()) {
+  static const std::uintptr_t heap_start = find_heap_start();
+  heap_start_ = heap_start;
+}
+
+bool HostMemory::ask_kernel(std::uintptr_t address, std::uintptr_t end) {
+  if (address < page) return false;
+  for (address = address / page * page; address < end; address += page) {
+    if (!page_is_readable(address)) return false;
+  }
+  return true;
+}
+
+}  // namespace cutape::capture

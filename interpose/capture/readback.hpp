@@ -1,0 +1,17 @@
+// Gives a recipe to descriptors that the library filled in, by asking it what they hold.
+//
+// These calls can fail and replace the job's last-error text, so the caller takes that first.
+#pragma once
+
+#include "interpose/capture/vendor.hpp"
+
+namespace cutape::capture {
+
+// An engine configuration that `heuristic` returned, as the engine and knobs that rebuild it. Null if the
+// library will not say.
+NodeRef read_engine_config(const Vendor& cudnn, std::uintptr_t config, const Node& heuristic);
+
+// A classic tensor descriptor, as one call of cudnnSetTensorNdDescriptor; null likewise.
+NodeRef read_tensor(const Vendor& cudnn, std::uintptr_t tensor);
+
+}  // namespace cutape::capture

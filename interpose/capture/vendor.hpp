@@ -1,0 +1,65 @@
+// One loaded copy of a vendor library, and what the shim asks of it.
+//
+// A Vendor is made by the first call that reaches the library, so the library is known to be ready.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+
+#include "interpose/capture/lt_reader.hpp"
+#include "interpose/loader/modules.hpp"
+
+namespace cutape::capture {
+
+class Vendor {
+ public:
+  static Vendor& of(const loader::Module& library);
+
+  [[nodiscard]] const loader::Module& module() const { return module_; }
+
+  // `type` is that of a cuBLASLt descriptor or algorithm.
+  LtReader& lt_reader(const api::Type* type) {
+    for (Reader& each : readers_) {
+      LtReader* reader = each.type == type ? each.reader.load(std::memory_order_acquire) : nullptr;
+      if (reader != nullptr) return *reader;
+    }
+    return make_lt_reader(type);
+  }
+
+  // cuDNN's reason for its last failure on this thread. Reading clears it, so whoever reads it owes it
+  // to the job.
+  [[nodiscard]] std::string take_last_error() const;
+
+  template <class Function>
+  [[nodiscard]] Function function(const char* name) const {
+    return reinterpret_cast<Function>(module_.elf.find(name));
+  }
+
+  // A job may turn a plan into JSON and later back. The engine configuration is kept by the text's hash.
+  void remember_plan(std::string_view json, NodeRef config);
+  // From the text itself when it came from another process. Null if that cannot be understood.
+  NodeRef config_of_plan(std::string_view json);
+
+  // Until a call has succeeded, libcudnn.so may be unable to load its parts, and then it aborts in any
+  // function that has no status to return.
+  std::atomic<bool> has_worked{false};
+
+ private:
+  struct Reader {
+    const api::Type* type = nullptr;
+    std::atomic<LtReader*> reader{nullptr};
+  };
+
+  explicit Vendor(const loader::Module& library);
+  LtReader& make_lt_reader(const api::Type* type);
+
+  const loader::Module& module_;
+  std::array<Reader, 6> readers_;
+  std::mutex plans_mutex_;
+  std::unordered_map<std::uint64_t, NodeRef> plans_;
+};
+
+}  // namespace cutape::capture

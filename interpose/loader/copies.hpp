@@ -1,0 +1,19 @@
+// Keeps callers apart when two copies of one major version are loaded.
+//
+// Both copies' callers bind to the same export, and a return address does not say who called: the caller
+// may have ended in a jump. So each caller's own import slots are pointed at thunks for its own copy.
+#pragma once
+
+#include "interpose/loader/modules.hpp"
+
+namespace cutape::loader {
+
+bool has_rival_copies(const Modules& modules);
+
+// What the loader would bind `caller`'s versioned reference to now, if there were no shim.
+void* find_for_caller(const Module& caller, const char* name, const char* version);
+
+// `before` is what was loaded the last time, or null.
+void repoint_callers(const Modules* before, const Modules& now);
+
+}  // namespace cutape::loader

@@ -1,0 +1,21 @@
+// Stands in for dlsym, dlclose and dladdr.
+//
+// dlopen is left alone: it resolves $ORIGIN against its caller, which is how cuDNN finds its parts.
+#pragma once
+
+#include <functional>
+
+#include "interpose/loader/modules.hpp"
+
+namespace cutape::loader {
+
+// Set while the shim is at work on this thread. Whatever it causes to be called is then passed through.
+extern constinit thread_local bool inside_shim __attribute__((tls_model("initial-exec")));
+
+// The hooks do nothing until the shim's constructor calls this.
+void arm_hooks();
+
+// Calls `use` with a dlopen handle of the module, and returns its result; null if it is no longer loaded.
+void* with_handle_of(const Module& module, const std::function<void*(void*)>& use);
+
+}  // namespace cutape::loader

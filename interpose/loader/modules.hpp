@@ -1,0 +1,63 @@
+// The shared objects that the process has loaded.
+//
+// A Module is never freed, so pointers to it stay valid. Its `elf` may only be used while it is loaded.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <shared_mutex>
+#include <string>
+#include <vector>
+
+#include "interpose/loader/elf_object.hpp"
+
+namespace cutape::loader {
+
+struct Module {
+  std::string path;  // as the loader has it; empty for the executable
+  std::string name;  // the soname, or else the file name
+  std::string build_id;
+  std::uint32_t cudnn_version;  // major << 16 | minor << 8 | patch, in those parts of cuDNN that state one
+  std::uintptr_t base;
+  std::uintptr_t start;
+  std::uintptr_t end;
+  std::uintptr_t protected_start;  // read-only after relocation
+  std::uintptr_t protected_end;
+  ElfObject elf;
+  bool at_start_up;  // and so in the global scope for good
+  bool is_shim;
+  std::uint8_t vendor_index;  // from 1 for the parts of cuDNN, cuBLAS and cuBLASLt, else 0
+
+  [[nodiscard]] bool contains(std::uintptr_t address) const { return address >= start && address < end; }
+  [[nodiscard]] bool is_cudnn() const { return name.starts_with("libcudnn"); }
+};
+
+struct Modules {
+  std::vector<const Module*> in_load_order;
+  std::uint64_t loads = 0;
+  std::uint64_t unloads = 0;
+
+  [[nodiscard]] const Module* containing(std::uintptr_t address) const;
+  [[nodiscard]] const Module* containing(const void* address) const;
+  [[nodiscard]] const Module* named(std::string_view prefix) const;
+};
+
+// The list as it is now. The same object is returned for as long as nothing is loaded or unloaded.
+std::shared_ptr<const Modules> loaded_modules();
+
+// A child of fork inherits the loader's list lock as it was, so nothing of ours may hold that lock, or
+// one of our own, at that moment. Code that takes them shares this gate, and fork takes it alone.
+std::shared_mutex& fork_gate();
+
+// Holds a mutex, and keeps fork out meanwhile. Nothing that may wait for the job may be called under it.
+class GatedLock {
+ public:
+  explicit GatedLock(std::mutex& mutex) : gate_(fork_gate()), lock_(mutex) {}
+
+ private:
+  std::shared_lock<std::shared_mutex> gate_;
+  std::lock_guard<std::mutex> lock_;
+};
+
+}  // namespace cutape::loader

@@ -1,0 +1,182 @@
+// The shim's machine code (x86-64 System V): its exports, the thunks that dlsym hands out, the
+// trampoline that all of them share, and the entry of dlsym itself.
+//
+// The trampoline is the only frame of ours above a vendor function. It has unwind information and no
+// clean-up, so exceptions and pthread_exit pass through it as if it were not there.
+
+#include "interpose/loader/layout.h"
+
+// Every stub has the same length, so a stub and its binding are found from one another by index.
+.macro stub binding
+  lea cutape_bindings + \binding * CUTAPE_BINDING_BYTES(%rip), %r11
+  jmp cutape_trampoline
+  .balign CUTAPE_STUB_BYTES
+.endm
+
+// A single @ makes a version that is not the default: only a caller that was linked against that very
+// soname binds to it, and dlsym, weak references and probes do not see it.
+.macro export index, function, name, soname
+  .globl cutape_export_\index
+  .type cutape_export_\index, @function
+  .symver cutape_export_\index, \name@\soname
+cutape_export_\index:
+  stub \index
+  .pushsection .rodata.exports, "a"
+  .long \function
+0:
+  .asciz "\soname"
+  .fill CUTAPE_SONAME_BYTES - (. - 0b)
+  .popsection
+  .set exports, exports + 1
+.endm
+
+.macro hidden name
+  .globl \name
+  .hidden \name
+\name:
+.endm
+
+.macro save_integers base
+  mov %rdi, \base(%rbp)
+  mov %rsi, \base + 8(%rbp)
+  mov %rdx, \base + 16(%rbp)
+  mov %rcx, \base + 24(%rbp)
+  mov %r8, \base + 32(%rbp)
+  mov %r9, \base + 40(%rbp)
+.endm
+
+.macro restore_arguments base
+  mov \base(%rbp), %rdi
+  mov \base + 8(%rbp), %rsi
+  mov \base + 16(%rbp), %rdx
+  mov \base + 24(%rbp), %rcx
+  mov \base + 32(%rbp), %r8
+  mov \base + 40(%rbp), %r9
+  .irp n, 0, 1, 2, 3, 4, 5, 6, 7
+  movq \base + 48 + 8 * \n(%rbp), %xmm\n
+  .endr
+.endm
+
+  .section .rodata.exports, "a"
+  .balign 4
+hidden cutape_exports
+
+  .text
+  .balign CUTAPE_STUB_BYTES
+  .set exports, 0
+hidden cutape_stubs
+  .cfi_startproc
+#include "exports.inc"
+  .set thunk, exports
+  .rept CUTAPE_THUNKS
+  stub thunk
+  .set thunk, thunk + 1
+  .endr
+  .cfi_endproc
+
+// The registers are saved just below the frame pointer, so that they and the stack arguments form the
+// one array of slots that schema/api/api.hpp describes.
+  .set slots, -112
+  .set results, -144
+
+  .type cutape_trampoline, @function
+cutape_trampoline:
+  .cfi_startproc
+  push %rbp
+  .cfi_def_cfa_offset 16
+  .cfi_offset %rbp, -16
+  mov %rsp, %rbp
+  .cfi_def_cfa_register %rbp
+  sub $144, %rsp
+  save_integers slots
+  .irp n, 0, 1, 2, 3, 4, 5, 6, 7
+  movq %xmm\n, slots + 48 + 8 * \n(%rbp)
+  .endr
+  mov %r11, %rdi
+  lea slots(%rbp), %rsi
+  call cutape_enter  // %rax: the real function; %rdx: its stack words, or -1 to step aside
+  test %rdx, %rdx
+  js 3f
+  jz 2f
+  inc %rdx
+  and $-2, %rdx  // an even number of words keeps the stack aligned
+1:
+  pushq 8(%rbp, %rdx, 8)
+  dec %rdx
+  jnz 1b
+2:
+  restore_arguments slots
+  call *%rax
+  mov %rax, results(%rbp)
+  mov %rdx, results + 8(%rbp)
+  movq %xmm0, results + 16(%rbp)
+  movq %xmm1, results + 24(%rbp)
+  lea slots(%rbp), %rdi
+  mov %rax, %rsi
+  call cutape_leave
+  mov results(%rbp), %rax
+  mov results + 8(%rbp), %rdx
+  movq results + 16(%rbp), %xmm0
+  movq results + 24(%rbp), %xmm1
+  .cfi_remember_state
+  leave
+  .cfi_def_cfa %rsp, 8
+  ret
+3:
+  .cfi_restore_state
+  restore_arguments slots
+  leave
+  .cfi_def_cfa %rsp, 8
+  jmp *%rax
+  .cfi_endproc
+  .size cutape_trampoline, . - cutape_trampoline
+
+// The real dlsym resolves RTLD_NEXT and RTLD_DEFAULT against its return address, so a lookup that is
+// none of our business must reach it by a jump.
+  .type cutape_dlsym_entry, @function
+cutape_dlsym_entry:
+  .cfi_startproc
+  mov (%rsp), %rdx
+  push %rdi
+  push %rsi
+  push %rdx
+  .cfi_adjust_cfa_offset 24
+  call cutape_dlsym  // %rax: the answer, or null; %rdx: the real dlsym
+  pop %rcx
+  pop %rsi
+  pop %rdi
+  .cfi_adjust_cfa_offset -24
+  test %rax, %rax
+  jz 1f
+  ret
+1:
+  jmp *%rdx
+  .cfi_endproc
+
+// glibc 2.34 gave these functions a second version, and callers ask for either.
+.macro hook name, target
+  .irp age, old, new
+  .globl cutape_\name\()_\age
+  .type cutape_\name\()_\age, @function
+cutape_\name\()_\age:
+  jmp \target
+  .endr
+  .symver cutape_\name\()_old, \name@GLIBC_2.2.5
+  .symver cutape_\name\()_new, \name@@GLIBC_2.34
+.endm
+
+  hook dlsym, cutape_dlsym_entry
+  hook dlclose, cutape_dlclose
+  hook dladdr, cutape_dladdr
+
+  .section .rodata
+  .balign 4
+hidden cutape_export_count
+  .long exports
+
+  .bss
+  .balign 64
+hidden cutape_bindings
+  .zero (exports + CUTAPE_THUNKS) * CUTAPE_BINDING_BYTES
+
+  .section .note.GNU-stack, "", @progbits

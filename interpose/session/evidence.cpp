@@ -1,0 +1,101 @@
+#include "interpose/session/evidence.hpp"
+
+#include <map>
+
+#include "interpose/session/facts.hpp"
+#include "schema/model/text.hpp"
+
+namespace cutape::session {
+namespace {
+
+Value number(std::uint64_t value) {
+  return Value::scalar("uint64_t", &value, sizeof value);
+}
+
+NodeRef describe(const loader::Module& module) {
+  struct Cache {
+    std::mutex mutex;
+    std::map<const loader::Module*, NodeRef> nodes;
+  };
+  static auto* const cache = new Cache();
+  const loader::GatedLock lock(cache->mutex);
+  NodeRef& node = cache->nodes[&module];
+  if (!node) {
+    node = make_node("module", {{"path", Value::text(real_path(module))},
+                                {"build_id", Value::text(module.build_id)},
+                                {"base", number(module.base)},
+                                {"start", number(module.start)},
+                                {"end", number(module.end)}});
+  }
+  return node;
+}
+
+Value describe(std::uint64_t address, const capture::PointerFacts& facts) {
+  std::vector<Field> fields = {{"address", Value::scalar("pointer", &address, sizeof address)},
+                               {"space", Value::text(space_name(facts.space))}};
+  if (facts.size > 0) {
+    fields.push_back({"device", Value::integer(facts.device)});
+    fields.push_back({"allocation_bytes", number(facts.size)});
+    fields.push_back({"offset", number(address - facts.start)});
+  }
+  return Value::tree(make_node("pointer", std::move(fields)));
+}
+
+}  // namespace
+
+Value stack_evidence(const stack::Bounds& stack, std::uintptr_t caller) {
+  std::vector<std::uint64_t> frames;
+  {
+    const std::shared_lock gate(loader::fork_gate());
+    frames = stack::native_frames(stack, caller);
+  }
+  const auto modules = loader::loaded_modules();
+  std::vector<const loader::Module*> seen;
+  std::vector<Value> files;
+  std::erase_if(frames, [&](std::uint64_t address) {
+    if (std::ranges::any_of(seen, [&](const loader::Module* module) { return module->contains(address); }))
+      return false;
+    const loader::Module* module = modules->containing(address);
+    if (module == nullptr || module->is_shim) return module != nullptr;
+    seen.push_back(module);
+    files.push_back(Value::tree(describe(*module)));
+    return false;
+  });
+  return Value::tree(make_node(
+      "stack", {{"addresses", Value::array("pointer", frames.data(), frames.size() * sizeof caller)},
+                {"modules", Value::list(std::move(files))}}));
+}
+
+Value pointer_evidence(const capture::Invocation& call, const capture::CallTree& tree,
+                       const capture::Findings& findings, capture::SpaceCache& spaces) {
+  std::vector<Field> fields;
+  for (std::size_t index = 0; index < std::min(findings.address_count, tree.address_paths.size()); ++index) {
+    const std::uint64_t address = findings.addresses.at(index);
+    fields.push_back({tree.address_paths[index], describe(address, spaces.look_up(address))});
+  }
+  // A host scalar that cannot be read may well be on the device.
+  for (const api::Parameter& parameter : call.function->parameters) {
+    const std::uint64_t address = call.slots[parameter.slot];
+    if (parameter.role != api::Role::scalar || (*tree.call)[parameter.name].kind != Kind::unreadable)
+      continue;
+    fields.push_back({std::string(parameter.name), describe(address, spaces.look_up(address))});
+  }
+  return fields.empty() ? Value{} : Value::tree(make_node("pointers", std::move(fields)));
+}
+
+bool is_probe(const capture::Invocation& call, const Node& tree, std::int32_t status) {
+  const api::Function& function = *call.function;
+  const int major = call.library->name.ends_with(".so.8") ? 8 : 9;
+  const std::string name = api::status_name(function.library, major, status);
+  const auto is = [&](std::string_view part) { return name.find(part) != std::string::npos; };
+  if (is("NOT_SUPPORTED") || is("ARCH_MISMATCH")) return true;
+  if (is("SUBLIBRARY") || is("VERSION_MISMATCH") || is("NOT_INITIALIZED") || is("EXECUTION_FAILED"))
+    return false;
+  const std::string type = to_text(tree["descriptor"]);
+  const bool candidate =
+      type == names::engine || type == names::config || type == names::plan || type == names::heuristic;
+  return (function.effect == api::Effect::finalize && candidate) || function.name.ends_with("GetAttribute") ||
+         function.name.starts_with("cublasLtMatmulAlgo");
+}
+
+}  // namespace cutape::session

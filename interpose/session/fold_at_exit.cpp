@@ -1,0 +1,70 @@
+#include "interpose/session/fold_at_exit.hpp"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "interpose/session/facts.hpp"
+#include "interpose/session/quiet.hpp"
+
+namespace cutape::session {
+namespace {
+
+struct Launch {
+  std::array<const char*, 5> arguments;
+  posix_spawn_file_actions_t actions;
+  posix_spawnattr_t attributes;
+};
+
+int spawn_and_wait(void* data) {
+  const auto& launch = *static_cast<const Launch*>(data);
+  std::array<char*, 1> no_environment{};
+  pid_t child = 0;
+  if (posix_spawn(&child, launch.arguments[0], &launch.actions, &launch.attributes,
+                  const_cast<char**>(launch.arguments.data()), no_environment.data()) == 0) {
+    waitpid(child, nullptr, 0);
+  }
+  return 0;
+}
+
+}  // namespace
+
+void fold_at_exit(const std::string& trace) {
+  const auto modules = loader::loaded_modules();
+  const std::string shim =
+      real_path(**std::ranges::find_if(modules->in_load_order, &loader::Module::is_shim));
+  const std::string command = shim.substr(0, shim.rfind('/')) + "/../bin/cutape";
+  if (access(command.c_str(), X_OK) != 0) return;
+
+  Launch launch{{command.c_str(), "fold", "--at-exit", trace.c_str(), nullptr}, {}, {}};
+  posix_spawn_file_actions_init(&launch.actions);
+  posix_spawn_file_actions_addopen(&launch.actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+  if (has_warned() || !standard_error_is_unchanged())
+    posix_spawn_file_actions_adddup2(&launch.actions, STDOUT_FILENO, STDERR_FILENO);
+  sigset_t signals;
+  sigemptyset(&signals);
+  posix_spawnattr_init(&launch.attributes);
+  posix_spawnattr_setsigmask(&launch.attributes, &signals);
+  posix_spawnattr_setflags(&launch.attributes, POSIX_SPAWN_SETSIGMASK);
+
+  // A child that calls exec always signals its parent when it ends. So a go-between that never does, and
+  // was cloned with no exit signal, is the parent. It shares our memory, so no handler may run in it.
+  sigset_t saved;
+  sigfillset(&signals);
+  pthread_sigmask(SIG_SETMASK, &signals, &saved);
+  std::vector<char> stack(std::size_t{256} * 1024);
+  const pid_t between = clone(spawn_and_wait, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK, &launch);
+  if (between > 0) waitpid(between, nullptr, __WCLONE);
+  pthread_sigmask(SIG_SETMASK, &saved, nullptr);
+  posix_spawn_file_actions_destroy(&launch.actions);
+  posix_spawnattr_destroy(&launch.attributes);
+}
+
+}  // namespace cutape::session

@@ -1,0 +1,61 @@
+// What one thread remembers of the calls that it has made, by key, so that a repeat needs no shared lock.
+#pragma once
+
+#include <vector>
+
+#include "interpose/capture/objects.hpp"
+#include "schema/journal/format.hpp"
+
+namespace cutape::session {
+
+class Memo {
+ public:
+  struct alignas(32) Entry {
+    std::uint64_t key = 0;
+    Digest call = 0;
+    journal::Tally* tally = nullptr;       // null until the call has succeeded
+    const capture::State* next = nullptr;  // what it leaves its target in
+  };
+
+  // An entry whose `call` is 0 if the key is not known.
+  [[nodiscard]] const Entry& find(std::uint64_t key) const { return entries_[slot_of(key)]; }
+
+  void remember(const Entry& entry) {
+    if (entry.key == 0) return;
+    if (used_ > mask_ / 2) grow();
+    Entry& slot = entries_[slot_of(entry.key)];
+    used_ += slot.key == 0 ? 1 : 0;
+    slot = entry;
+  }
+
+  void clear() {
+    std::fill(entries_.begin(), entries_.end(), Entry{});
+    used_ = 0;
+  }
+
+ private:
+  static constexpr std::size_t first_size = 256;
+  static constexpr std::size_t max_size = 65536;
+
+  [[nodiscard]] std::size_t slot_of(std::uint64_t key) const {
+    std::size_t slot = key & mask_;
+    while (entries_[slot].key != key && entries_[slot].key != 0) slot = (slot + 1) & mask_;
+    return slot;
+  }
+
+  // At its largest it starts again, which also sheds the calls of a job's set-up.
+  void grow() {
+    if (entries_.size() == max_size) return clear();
+    std::vector<Entry> old(2 * entries_.size());
+    old.swap(entries_);
+    mask_ = entries_.size() - 1;
+    used_ = 0;
+    for (const Entry& entry : old) remember(entry);
+  }
+
+  std::vector<Entry> entries_ = std::vector<Entry>(first_size);
+  std::size_t mask_ = first_size - 1;
+  std::size_t used_ = 0;
+};
+
+}  // namespace cutape::session

@@ -1,0 +1,199 @@
+// The shim's entry points: the trampoline's two calls, and the start, fork and end of the process.
+//
+// Nothing is opened until the first call to a vendor library. Whatever goes wrong in here, the call is
+// still forwarded and errno is as the job and the library left it.
+
+#include <pthread.h>
+#include <sys/mman.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "interpose/loader/hooks.hpp"
+#include "interpose/session/facts.hpp"
+#include "interpose/session/fold_at_exit.hpp"
+#include "interpose/session/quiet.hpp"
+#include "interpose/session/recorder.hpp"
+#include "interpose/session/settings.hpp"
+#include "schema/journal/location.hpp"
+
+namespace cutape::session {
+namespace {
+
+using loader::inside_shim;
+
+// The kernel zeroes this page in a child, even one made by a bare system call that runs no fork handlers.
+struct alignas(4096) Current {
+  std::atomic<Session*> session;
+  std::atomic<bool> given_up;
+};
+constinit Current current{};
+
+constinit thread_local Recorder* this_thread __attribute__((tls_model("initial-exec"))) = nullptr;
+constinit thread_local bool holds_fork_gate __attribute__((tls_model("initial-exec"))) = false;
+constinit pthread_key_t thread_end_key = 0;
+
+// Marks the thread as inside the shim, and restores errno afterwards.
+class Inside {
+ public:
+  Inside() : was_inside_(std::exchange(inside_shim, true)) {}
+  Inside(const Inside&) = delete;
+  Inside& operator=(const Inside&) = delete;
+  ~Inside() {
+    inside_shim = was_inside_;
+    error_ = saved_error_;
+  }
+
+ private:
+  int& error_ = errno;
+  int saved_error_ = error_;
+  bool was_inside_;
+};
+
+template <class Work>
+void attempt(Work&& work) noexcept {
+  const Inside inside;
+  const NoCancellation no_cancellation;
+  try {
+    work();
+  } catch (const std::exception& error) {
+    warn(error.what());
+  }
+}
+
+Recorder* own_recorder() {
+  Recorder* recorder = this_thread;
+  return recorder != nullptr && recorder->belongs_to(current.session.load(std::memory_order_relaxed))
+             ? recorder
+             : nullptr;
+}
+
+void on_thread_end(void* /*recorder*/) {
+  if (Recorder* recorder = own_recorder()) attempt([&] { recorder->release_thread(); });
+  this_thread = nullptr;
+}
+
+void on_modules_changed() {
+  const NoCancellation no_cancellation;
+  capture::Driver::forget_if_unloaded(*loader::loaded_modules());
+  Session* session = current.session.load(std::memory_order_acquire);
+  // The session's mutex may not be taken under the recorder's lock. The slow path will catch up.
+  const bool holds_lock = own_recorder() != nullptr && own_recorder()->is_reading_arguments();
+  if (session != nullptr && !holds_lock) session->note_libraries(nullptr);
+}
+
+// A signal handler that forks may have interrupted the shim, and would then wait for itself.
+void before_fork() {
+  holds_fork_gate = !inside_shim;
+  if (holds_fork_gate) loader::fork_gate().lock();
+}
+
+void after_fork_in_parent() {
+  if (holds_fork_gate) loader::fork_gate().unlock();
+}
+
+void after_fork_in_child() {
+  // The lock names its holder by a thread id, which has just changed.
+  if (holds_fork_gate) new (&loader::fork_gate()) std::shared_mutex();
+  current.session = nullptr;
+  current.given_up = !holds_fork_gate;
+}
+
+void on_process_exit(int exit_code, void* /*argument*/) {
+  Session* session = current.session.load(std::memory_order_acquire);
+  if (session == nullptr || inside_shim) return;
+  attempt([&] {
+    const std::string trace = session->finish(exit_code);
+    const bool record_will_fold = trace == settings().trace_path() && journal::is_alive(settings().recorder);
+    if (!record_will_fold) fold_at_exit(trace);
+  });
+}
+
+// Another library's constructor may call a vendor function before ours has run.
+void start_once() {
+  static const bool started = [] {
+    remember_standard_error();
+    settings();
+    constexpr int wipe_on_fork = 18;  // MADV_WIPEONFORK, from Linux 4.14
+    madvise(&current, sizeof current, wipe_on_fork);
+    pthread_key_create(&thread_end_key, on_thread_end);
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    // Registered before main, it runs after every exit handler and destructor of the job.
+    on_exit(on_process_exit, nullptr);
+    loader::on_modules_changed = on_modules_changed;
+    loader::arm_hooks();
+    return true;
+  }();
+  static_cast<void>(started);
+}
+
+__attribute__((constructor)) void on_load() {
+  attempt(start_once);
+  start_up_is_over = true;
+}
+
+Session* open_session() {
+  if (Session* session = current.session.load(std::memory_order_acquire)) return session;
+  start_once();
+  static std::mutex mutex;
+  const loader::GatedLock lock(mutex);
+  static auto* const objects = new capture::Objects();
+  if (current.session.load() == nullptr && !current.given_up.exchange(true)) {
+    current.session = new Session(*objects);
+    current.given_up = false;
+  }
+  return current.session;
+}
+
+Recorder* attach_thread() noexcept {
+  this_thread = nullptr;
+  attempt([] {
+    Session* session = open_session();
+    this_thread = session != nullptr ? session->attach() : nullptr;
+    if (this_thread != nullptr) pthread_setspecific(thread_end_key, this_thread);
+    if (this_thread == nullptr && session != nullptr) session->count_unrecorded();
+  });
+  return this_thread;
+}
+
+void give_up(Recorder& recorder, const std::uint64_t* slots, const std::exception& error) noexcept {
+  recorder.give_up(slots);
+  warn(error.what());
+}
+
+}  // namespace
+
+struct Route {
+  void* real;
+  std::int64_t stack_words;  // -1: jump to it, and record nothing
+};
+
+extern "C" Route cutape_enter(loader::Binding* binding, const std::uint64_t* slots) noexcept {
+  loader::Target target{};
+  if (!loader::resolve_quickly(*binding, slots[api::return_address_slot], target)) {
+    attempt([&] { target = loader::resolve(*binding, slots[api::return_address_slot]); });
+  }
+  if (inside_shim || target.library == nullptr) return {target.real, -1};
+  Recorder* recorder = own_recorder();
+  if (recorder == nullptr && (recorder = attach_thread()) == nullptr) return {target.real, -1};
+  const Inside inside;
+  try {
+    if (recorder->enter(target, slots)) return {target.real, target.function->stack_words};
+  } catch (const std::exception& error) {
+    give_up(*recorder, slots, error);
+  }
+  return {target.real, -1};
+}
+
+extern "C" void cutape_leave(const std::uint64_t* slots, std::uint64_t result) noexcept {
+  Recorder* recorder = own_recorder();
+  if (recorder == nullptr) return;  // the library forked, and this is the child
+  const Inside inside;
+  try {
+    recorder->leave(slots, result);
+  } catch (const std::exception& error) {
+    give_up(*recorder, slots, error);
+  }
+}
+
+}  // namespace cutape::session

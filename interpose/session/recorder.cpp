@@ -1,0 +1,143 @@
+#include "interpose/session/recorder.hpp"
+
+#include <x86intrin.h>
+
+#include "interpose/capture/effects.hpp"
+#include "interpose/capture/key_sink.hpp"
+
+namespace cutape::session {
+
+using journal::Flag;
+
+inline void Recorder::open_frame(const loader::Target& target, const std::uint64_t* slots) {
+  const Digest outer = depth_ > 0 ? frame().event.call : 0;
+  journal::Frame& opened = lane_.frames[depth_];
+  const auto parameters = target.function->parameters;
+  for (std::size_t index = 0; index < parameters.size(); ++index)
+    opened.arguments[index] = slots[parameters[index].slot];
+  opened.argument_count = parameters.size();
+  opened.function = target.function - first_function_;
+  opened.event = {.call = 0,
+                  .outer = outer,
+                  .sequence = ++sequence_,
+                  .start = __rdtsc(),
+                  .ticks = 0,
+                  .stream = 0,
+                  .status = 0,
+                  .thread = thread_,
+                  .flags = static_cast<std::uint16_t>(target.inner ? Flag::inner : 0),
+                  .context_error = 0,
+                  .library = target.library->vendor_index,
+                  .device = -1,
+                  .address_count = 0,
+                  .depth = depth_};
+  journal::publish(opened.phase, journal::Phase::running);
+  ++depth_;
+}
+
+inline void Recorder::ask_driver(const capture::Findings& findings, journal::Event& event, Pending& pending) {
+  const capture::Driver* driver = capture::Driver::get();
+  if (driver == nullptr) return;
+  event.device = static_cast<std::int8_t>(driver->device());
+  // Streams 0 to 2 are the default ones. The driver follows any other, which the library may never do.
+  constexpr std::uint64_t last_default_stream = 2;
+  const bool usable =
+      findings.stream <= last_default_stream || memory_.readable(findings.stream, sizeof(void*));
+  const capture::StreamFacts facts = driver->stream(usable ? findings.stream : 0);
+  if (facts.capturing) event.flags |= Flag::capturing;
+  event.context_error = facts.context_error;
+  if (facts.context_error != 0 && !saw_dead_context_) pending.needs_attention = true;
+}
+
+bool Recorder::enter(const loader::Target& target, const std::uint64_t* slots) {
+  if (depth_ > 0 && !can_nest(target, slots)) return false;
+  const api::Function& function = *target.function;
+  capture::Findings findings;
+  std::unique_lock held(*this);
+  open_frame(target, slots);
+  Pending& call = pending();
+  call.call = {&function, slots, target.library};
+
+  capture::KeySink sink(call.call, target.inner);
+  reading_arguments_ = true;
+  capture::Walk(call.call, surroundings(), findings, sink).run();
+  reading_arguments_ = false;
+  const std::uint64_t key = sink.key();
+  call.known = memo_.find(key);
+  call.known.key = key;
+  call.target = findings.target;
+  call.generation = generation_;
+  call.needs_attention = findings.has_outputs || function.effect == api::Effect::read_last_error;
+
+  journal::Event& event = frame().event;
+  event.call = call.known.call;
+  if (function.effect == api::Effect::destroy && findings.target != nullptr) {
+    // Once the library frees it, another thread may be given the same address.
+    findings.target->state.store(objects_.destroyed(), std::memory_order_release);
+  }
+  if (function.category != api::Category::setup) {
+    event.address_count = std::min(findings.address_count, journal::max_addresses);
+    std::copy_n(findings.addresses.begin(), event.address_count, frame().addresses.begin());
+    event.stream = findings.stream;
+    event.flags |= findings.has_stream ? Flag::has_stream : 0;
+    if (function.category == api::Category::compute || function.effect == api::Effect::create)
+      ask_driver(findings, event, call);
+  }
+  held.unlock();
+  if (call.known.call == 0) enter_slowly();
+  return true;
+}
+
+// False if that takes the slow path.
+inline bool Recorder::update_target(const Pending& pending) {
+  if (pending.known.next == nullptr) return true;
+  const bool created = pending.call.function->effect == api::Effect::create;
+  capture::Object* target =
+      created ? objects_.find(capture::target_address(pending.call, memory_)) : pending.target;
+  if (target != nullptr) capture::apply(pending.call, memory_, *pending.known.next, *target);
+  return target != nullptr;
+}
+
+void Recorder::count_success(journal::Tally& tally) {
+  journal::Frame& counted = frame();
+  counted.tally_offset = session_.writer().offset_of(&tally);
+  counted.tally_count = tally.count + 1;
+  journal::publish(counted.phase, journal::Phase::counting);
+  tally.count = counted.tally_count;
+  tally.ticks += counted.event.ticks;
+  tally.last_start = counted.event.start;
+}
+
+void Recorder::close_frame() {
+  journal::push_event(lane_, frame());
+  journal::publish(frame().phase, journal::Phase::idle);
+  --depth_;
+}
+
+void Recorder::leave(const std::uint64_t* slots, std::uint64_t result) {
+  while (depth_ > 0 && pending().call.slots < slots) abandon_frame();
+  if (depth_ == 0 || pending().call.slots != slots) return;
+  const Pending& call = pending();
+  const api::Function& function = *call.call.function;
+  const bool timed = function.category != api::Category::setup || function.effect == api::Effect::finalize ||
+                     function.effect == api::Effect::get_attribute;
+  std::unique_lock held(*this);
+  journal::Event& event = frame().event;
+  const std::uint64_t start = event.start;
+  if (timed) event.ticks = __rdtsc() - start;
+  event.status = function.returns == api::Returns::status ? static_cast<std::int32_t>(result) : 0;
+  event.flags |= Flag::returned;
+  const bool repeat = event.status == 0 && call.known.tally != nullptr && !call.needs_attention &&
+                      call.generation == generation_;
+  if (repeat && update_target(call)) {
+    count_success(*call.known.tally);
+    close_frame();
+    held.unlock();
+  } else {
+    held.unlock();
+    leave_slowly(result);
+  }
+  if (start >= due_tick_ || lane_.head >= due_head_) keep_house();
+}
+
+}  // namespace cutape::session

@@ -1,0 +1,115 @@
+// Records the calls of one thread into its lane of the journal.
+//
+// recorder.cpp is the path of a repeated, successful call: no shared lock, no allocation, no system call.
+// recorder_slow.cpp handles first occurrences, failures and everything else.
+#pragma once
+
+#include <sched.h>
+
+#include <string>
+#include <unordered_set>
+
+#include "interpose/capture/call_tree.hpp"
+#include "interpose/loader/bindings.hpp"
+#include "interpose/session/memo.hpp"
+#include "interpose/session/session.hpp"
+
+namespace cutape::session {
+
+inline constexpr std::string_view spill_failed =
+    "every event was to be kept, but that could not be written; only the latest were from then on";
+
+class alignas(journal::cache_line) Recorder {
+ public:
+  Recorder(Session& session, journal::Lane& lane, std::size_t index, const capture::HostMemory& memory);
+
+  [[nodiscard]] bool belongs_to(const Session* session) const { return &session_ == session; }
+
+  // The calling thread takes the recorder over, or gives it up.
+  void adopt_thread(const capture::HostMemory& memory);
+  void release_thread();
+
+  // Whether the call is being recorded, and so `leave` must follow.
+  bool enter(const loader::Target& target, const std::uint64_t* slots);
+  void leave(const std::uint64_t* slots, std::uint64_t result);
+
+  // Drops the frame of a call that the shim itself failed to record.
+  void give_up(const std::uint64_t* slots) noexcept;
+
+  // Held by the thread while it uses its memo, lane or the objects, and by whoever must have it stand
+  // still. It is all but never contended, so it costs one atomic instruction.
+  void lock() {
+    while (locked_.exchange(true, std::memory_order_acquire)) sched_yield();
+  }
+  void unlock() { locked_.store(false, std::memory_order_release); }
+  [[nodiscard]] bool is_reading_arguments() const { return reading_arguments_; }
+
+  // Called with the lock held, when tallies or states have moved.
+  void forget();
+
+ private:
+  // What the journal's frame does not hold of a call in flight.
+  struct Pending {
+    capture::Invocation call{};
+    Memo::Entry known;
+    capture::Object* target = nullptr;
+    std::uint64_t generation = 0;  // `known` and `target` are stale unless this is the recorder's
+    bool needs_attention = false;
+  };
+
+  // Only the slow path's.
+  struct Extra {
+    capture::CallTree tree;
+    bool first = false;
+  };
+
+  [[nodiscard]] capture::Surroundings surroundings() { return {objects_, memory_, spaces_}; }
+  void open_frame(const loader::Target& target, const std::uint64_t* slots);
+  void ask_driver(const capture::Findings& findings, journal::Event& event, Pending& pending);
+  bool update_target(const Pending& pending);
+  void count_success(journal::Tally& tally);
+  void close_frame();
+
+  bool can_nest(const loader::Target& target, const std::uint64_t* slots);
+  void abandon_frame();
+  capture::CallTree read_tree(capture::Findings& findings);
+  void enter_slowly();
+  void leave_slowly(std::uint64_t result);
+  void succeed(std::uint64_t result, const capture::CallTree& tree, std::vector<Field> details);
+  void fail(const capture::CallTree& tree, const capture::Findings& findings);
+  std::string take_library_error();
+  void return_library_error();
+  bool add_occurrence(const NodeRef& details, std::uint64_t failures);
+  void keep_house();
+
+  journal::Frame& frame() { return lane_.frames[depth_ - 1]; }
+  Pending& pending() { return pending_[depth_ - 1]; }
+  Extra& extra() { return extra_[depth_ - 1]; }
+
+  std::atomic<bool> locked_{false};
+  bool reading_arguments_ = false;
+  bool saw_dead_context_ = false;
+  std::uint8_t depth_ = 0;
+  std::int32_t thread_ = 0;
+  std::uint64_t sequence_;
+  std::uint64_t generation_ = 0;
+  // `keep_house` is due when the clock or the ring's head passes these.
+  std::uint64_t due_tick_ = 0;
+  std::uint64_t due_head_ = 0;
+  Session& session_;
+  journal::Lane& lane_;
+  capture::Objects& objects_;
+  const api::Function* first_function_;
+  capture::HostMemory memory_;
+  Memo memo_;
+  std::array<Pending, journal::max_nesting> pending_;
+
+  std::array<Extra, journal::max_nesting> extra_;
+  journal::TallyBlock tallies_;
+  std::uint64_t spilled_head_ = 0;
+  std::string library_error_;  // taken from cuDNN, and owed to the job
+  std::unordered_set<std::uint64_t> call_sites_;
+  capture::SpaceCache spaces_;
+};
+
+}  // namespace cutape::session

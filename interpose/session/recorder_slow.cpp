@@ -1,0 +1,280 @@
+#include <sys/syscall.h>
+#include <unistd.h>
+#include <x86intrin.h>
+
+#include "interpose/capture/effects.hpp"
+#include "interpose/capture/outputs.hpp"
+#include "interpose/session/evidence.hpp"
+#include "interpose/session/facts.hpp"
+#include "interpose/session/quiet.hpp"
+#include "interpose/session/recorder.hpp"
+#include "schema/model/text.hpp"
+
+namespace cutape::session {
+namespace {
+
+using journal::Flag;
+
+constexpr std::size_t max_message = 32'000;
+constexpr std::size_t max_call_sites = 16384;
+
+void add_detail(std::vector<Field>& details, std::string_view name, Value value) {
+  const bool empty_text = value.kind == Kind::array && value.bytes.empty();
+  if (!value.is_null() && !empty_text) details.push_back({std::string(name), std::move(value)});
+}
+
+NodeRef details_node(std::vector<Field> details) {
+  return details.empty() ? nullptr : make_node("details", std::move(details));
+}
+
+bool makes_handle(const api::Function& function) {
+  return function.effect == api::Effect::create && function.category == api::Category::query;
+}
+
+// A stack costs more than all the rest. Set-up makes tens of thousands of distinct calls, so among
+// those only the ones that do real work get one each.
+bool deserves_stack(const api::Function& function, const Node& call) {
+  const std::string type = to_text(call["descriptor"]);
+  return function.category != api::Category::setup ||
+         (function.effect == api::Effect::finalize &&
+          (type == names::plan || type == names::graph || type == names::heuristic));
+}
+
+}  // namespace
+
+Recorder::Recorder(Session& session, journal::Lane& lane, std::size_t index,
+                   const capture::HostMemory& memory)
+    : sequence_(std::uint64_t{index} << 44),
+      session_(session),
+      lane_(lane),
+      objects_(session.objects()),
+      first_function_(api::functions().data()),
+      memory_(memory) {}
+
+void Recorder::adopt_thread(const capture::HostMemory& memory) {
+  memory_ = memory;
+  thread_ = static_cast<std::int32_t>(syscall(SYS_gettid));
+  library_error_.clear();
+}
+
+void Recorder::release_thread() {
+  while (depth_ > 0) abandon_frame();
+  session_.detach(*this);
+}
+
+void Recorder::forget() {
+  memo_.clear();
+  tallies_ = {};
+  ++generation_;
+}
+
+void Recorder::give_up(const std::uint64_t* slots) noexcept {
+  reading_arguments_ = false;
+  session_.count_unrecorded();
+  if (depth_ == 0 || pending().call.slots != slots) return;
+  const std::lock_guard held(*this);
+  journal::publish(frame().phase, journal::Phase::idle);
+  extra() = {};
+  --depth_;
+}
+
+bool Recorder::can_nest(const loader::Target& target, const std::uint64_t* slots) {
+  // The stack grows down, so a frame that is not above this one was left without returning.
+  while (depth_ > 0 && pending().call.slots <= slots) abandon_frame();
+  // Another interposer, passing the same call on through a pointer that dlsym gave it.
+  if (depth_ > 0 && pending().call.function == target.function && !target.inner &&
+      pending().call.library == target.library)
+    return false;
+  if (depth_ == journal::max_nesting) session_.count_unrecorded();
+  return depth_ < journal::max_nesting;
+}
+
+bool Recorder::add_occurrence(const NodeRef& details, std::uint64_t failures) {
+  const journal::Frame& current = frame();
+  return session_.writer().add_occurrence({current.event, 0, failures},
+                                          {current.addresses.data(), current.event.address_count}, details);
+}
+
+void Recorder::abandon_frame() {
+  const NoCancellation no_cancellation;
+  const auto locked = session_.lock();
+  frame().event.flags |= Flag::unwound;
+  session_.write([&] { return add_occurrence(nullptr, 1); });
+  extra() = {};
+  close_frame();
+}
+
+capture::CallTree Recorder::read_tree(capture::Findings& findings) {
+  const std::lock_guard held(*this);
+  reading_arguments_ = true;
+  capture::CallTree tree = capture::read_call(pending().call, surroundings(), findings);
+  reading_arguments_ = false;
+  // A call with no key was not walked to its end before.
+  if (pending().call.function->category != api::Category::setup) {
+    frame().event.address_count = std::min(findings.address_count, journal::max_addresses);
+    std::copy_n(findings.addresses.begin(), frame().event.address_count, frame().addresses.begin());
+  }
+  return tree;
+}
+
+std::string Recorder::take_library_error() {
+  const capture::Invocation& call = pending().call;
+  if (call.function->library != api::Library::cudnn) return {};
+  const capture::Vendor& vendor = capture::Vendor::of(*call.library);
+  const bool may_abort =
+      !vendor.has_worked && loader::loaded_modules()->named("libcudnn_graph") == nullptr &&
+      (frame().event.status == 0 || frame().event.status == CUDNN_STATUS_SUBLIBRARY_LOADING_FAILED);
+  std::string text = may_abort ? "" : vendor.take_last_error();
+  if (!text.empty()) library_error_ = text;
+  return text.substr(0, max_message);
+}
+
+// The job has just asked for the text. If the library had nothing newer, it gets what we took.
+void Recorder::return_library_error() {
+  const capture::Invocation& call = pending().call;
+  const std::string owed = std::exchange(library_error_, {});
+  auto* const message = reinterpret_cast<char*>(call.word(0));
+  const std::size_t room = call.word(1);
+  if (owed.empty() || message == nullptr || room == 0 || message[0] != '\0') return;
+  message[owed.copy(message, room - 1)] = '\0';
+}
+
+void Recorder::enter_slowly() {
+  const NoCancellation no_cancellation;
+  const capture::Invocation& call = pending().call;
+  const api::Function& function = *call.function;
+  capture::Findings findings;
+  const capture::CallTree& tree = extra().tree = read_tree(findings);
+  session_.note_libraries(call.library);
+  // An older text must not be taken for this call's reason.
+  if (function.effect != api::Effect::read_last_error) take_library_error();
+
+  // The id goes into the frame under the lock, and from then on compaction keeps the call.
+  const auto add_call = [&](const Node& node) {
+    if (!session_.write([&] { return session_.writer().add_node(node); })) return false;
+    frame().event.call = node.digest();
+    return true;
+  };
+  {
+    const auto locked = session_.lock();
+    if (!add_call(*tree.call))
+      add_call(*make_node(function.name, {{"too_large_to_keep", Value::boolean(true)}}));
+    extra().first = !session_.writer().has_seen(frame().event.call);
+    if (extra().first) frame().event.flags |= Flag::first;
+  }
+  if (!extra().first) return;
+
+  const std::uintptr_t caller = call.slots[api::return_address_slot];
+  if (call_sites_.size() == max_call_sites) call_sites_.clear();
+  const bool new_site = call_sites_.insert(caller << 12 | frame().function).second;
+  if (!new_site && !deserves_stack(function, *tree.call)) return;
+  std::vector<Field> details;
+  add_detail(details, "stack", stack_evidence(memory_.stack(), caller));
+  add_detail(details, "pointers", pointer_evidence(call, tree, findings, spaces_));
+  const NodeRef node = details_node(std::move(details));
+  const auto locked = session_.lock();
+  session_.write([&] { return add_occurrence(node, 0); });
+  frame().event.start = __rdtsc();
+}
+
+void Recorder::leave_slowly(std::uint64_t result) {
+  const NoCancellation no_cancellation;
+  const capture::Invocation& call = pending().call;
+  const api::Function& function = *call.function;
+  const bool succeeded = frame().event.status == 0;
+  if (function.effect == api::Effect::read_last_error) return_library_error();
+  if (makes_handle(function) ||
+      (succeeded && function.category == api::Category::compute && capture::Driver::get() == nullptr)) {
+    capture::Driver::adopt(*loader::loaded_modules());
+    session_.note(device_facts());
+  }
+  session_.note_libraries(call.library);
+
+  capture::Findings findings;
+  const bool dead_context = frame().event.context_error != 0 && !std::exchange(saw_dead_context_, true);
+  const bool reread = !extra().tree.call || !succeeded || dead_context;
+  const capture::CallTree tree = reread ? read_tree(findings) : std::move(extra().tree);
+  if (!succeeded) return fail(tree, findings);
+  std::vector<Field> details;
+  if (dead_context)
+    add_detail(details, "stack", stack_evidence(memory_.stack(), call.slots[api::return_address_slot]));
+  succeed(result, tree, std::move(details));
+}
+
+void Recorder::succeed(std::uint64_t result, const capture::CallTree& tree, std::vector<Field> details) {
+  const Pending& call = pending();
+  const api::Function& function = *call.call.function;
+  capture::Vendor& vendor = capture::Vendor::of(*call.call.library);
+  if (function.returns == api::Returns::status) vendor.has_worked = true;
+  // A heuristic leaves each engine's reason for declining there, and reading descriptors back may add ours.
+  const bool reads_back = call.needs_attention && function.effect != api::Effect::read_last_error;
+  if (reads_back) add_detail(details, "message", Value::text(take_library_error()));
+  const capture::Outputs outputs = capture::read_outputs(call.call, *tree.call, result, memory_);
+  if (!outputs.filled.empty()) static_cast<void>(vendor.take_last_error());
+  const bool notable = extra().first || details.size() > (reads_back ? 1 : 0);
+  add_detail(details, "outputs", Value::tree(outputs.values));
+  const NodeRef node = details_node(std::move(details));
+  const NodeRef recipe = capture::next_recipe(function, *tree.call);
+  const std::uintptr_t target = recipe ? capture::target_address(call.call, memory_) : 0;
+
+  const auto locked = session_.lock();
+  for (const auto& [address, filled] : outputs.filled) {
+    session_.tidy_objects();
+    objects_.insert(address).state.store(objects_.intern(filled), std::memory_order_release);
+  }
+  session_.tidy_objects();
+  const capture::State* next = recipe ? objects_.intern(recipe) : nullptr;
+  if (target != 0) capture::apply(call.call, memory_, *next, objects_.insert(target));
+  if (notable && !session_.write([&] { return add_occurrence(node, 0); })) add_occurrence(nullptr, 0);
+  journal::Tally* tally = call.generation == generation_ ? call.known.tally : nullptr;
+  if (tally == nullptr)
+    session_.write([&] { return (tally = session_.writer().add_tally(tallies_, frame().event)) != nullptr; });
+  // A key holds the addresses of states, which may have been reused since it was made.
+  if (call.generation == generation_) memo_.remember({call.known.key, frame().event.call, tally, next});
+  if (tally != nullptr) count_success(*tally);
+  extra() = {};
+  close_frame();
+}
+
+void Recorder::fail(const capture::CallTree& tree, const capture::Findings& findings) {
+  const Pending& call = pending();
+  const bool probe = is_probe(call.call, *tree.call, frame().event.status);
+  std::vector<Field> details;
+  add_detail(details, "message", Value::text(take_library_error()));
+  // Probing can repeat without end, and only its first time says anything new.
+  if (!probe || extra().first || call.call.function->category == api::Category::compute) {
+    add_detail(details, "stack", stack_evidence(memory_.stack(), call.call.slots[api::return_address_slot]));
+    add_detail(details, "pointers", pointer_evidence(call.call, tree, findings, spaces_));
+    const capture::Driver* driver = capture::Driver::get();
+    if (driver != nullptr && (!probe || findings.address_count > 0))
+      add_detail(details, "memory", Value::tree(driver->memory()));
+  }
+  const NodeRef node = details_node(std::move(details));
+  {
+    const auto locked = session_.lock();
+    if (probe) frame().event.flags |= Flag::probe;
+    if (!session_.write([&] { return add_occurrence(node, 1); })) add_occurrence(nullptr, 1);
+    if (call.generation == generation_ && call.known.call == 0)
+      memo_.remember({call.known.key, frame().event.call, nullptr, nullptr});
+    extra() = {};
+    close_frame();
+  }
+  if (!probe && depth_ == 0) session_.save_after_failure();
+}
+
+void Recorder::keep_house() {
+  const NoCancellation no_cancellation;
+  const auto locked = session_.lock();
+  journal::Writer& writer = session_.writer();
+  session_.measure_clock();
+  // Each measurement of the clock's rate is good for as long again.
+  const std::uint64_t now = __rdtsc();
+  due_tick_ = now + std::min<std::uint64_t>(now - writer.header().first_tick, std::uint64_t{1} << 32);
+  if (writer.spills()) {
+    writer.spill_events(lane_, std::exchange(spilled_head_, lane_.head));
+    if (!writer.spills()) session_.note_locked(gap_fact(spill_failed));
+  }
+  due_head_ = writer.spills() ? lane_.head + lane_.slots / 2 : UINT64_MAX;
+}
+
+}  // namespace cutape::session

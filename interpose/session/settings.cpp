@@ -1,0 +1,56 @@
+#include "interpose/session/settings.hpp"
+
+#include <strings.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <climits>
+#include <cstdlib>
+
+#include "schema/journal/format.hpp"
+#include "schema/journal/location.hpp"
+#include "schema/model/text.hpp"
+
+namespace cutape::session {
+namespace {
+
+Settings read_settings() {
+  Settings read;
+  read.output = journal::environment(journal::output_variable);
+  if (read.output.empty()) read.output = "cutape-%h-%p.db";
+  std::array<char, PATH_MAX> folder{};
+  read.start_folder = getcwd(folder.data(), folder.size()) != nullptr ? folder.data() : ".";
+  read.journal_folder = journal::environment(journal::journal_folder_variable);
+  read.run = journal::environment(journal::run_variable);
+  read.recorder = journal::environment(journal::recorder_variable);
+
+  const std::string keep = journal::environment(journal::keep_variable);
+  read.keep_all = strcasecmp(keep.c_str(), "all") == 0;
+  if (!read.keep_all && !keep.empty() && strcasecmp(keep.c_str(), "latest") != 0) {
+    read.complaint = "CUTAPE_KEEP is '" + keep + "', not 'all' or 'latest'; keeping the latest events";
+  }
+  const std::string size = journal::environment(journal::max_size_variable);
+  const auto parsed = size.empty() ? journal::default_size : parse_size(size);
+  read.max_size =
+      std::clamp(parsed.value_or(journal::default_size), journal::minimum_size, journal::maximum_size);
+  if (parsed != read.max_size) {
+    read.complaint =
+        "CUTAPE_MAX_SIZE is '" + size + "', not a size from 1M to 4G; using " + size_text(read.max_size);
+  }
+  return read;
+}
+
+}  // namespace
+
+std::string Settings::trace_path() const {
+  const std::string rank = std::to_string(journal::rank_from_environment().value_or(0));
+  const std::string path = journal::expand_path(output, journal::host_name(), std::to_string(getpid()), rank);
+  return path.starts_with('/') ? path : start_folder + "/" + path;
+}
+
+const Settings& settings() {
+  static const auto* const instance = new Settings(read_settings());
+  return *instance;
+}
+
+}  // namespace cutape::session

@@ -1,0 +1,23 @@
+// Walks the calling thread's native stack with LLVM's libunwind, without ever faulting.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace cutape::stack {
+
+struct Bounds {
+  std::uintptr_t low = 0;
+  std::uintptr_t high = 0;
+
+  [[nodiscard]] bool contains(std::uintptr_t address) const { return address >= low && address < high; }
+};
+
+// Empty if the C library cannot say.
+Bounds thread_stack_bounds();
+
+// Return addresses, innermost first, beginning with `caller`. On a stack other than the thread's own,
+// such as a coroutine's, that is the only one.
+std::vector<std::uint64_t> native_frames(const Bounds& stack, std::uintptr_t caller);
+
+}  // namespace cutape::stack
