@@ -1,0 +1,1 @@
+cutape_folder(worker worker store)

@@ -1,0 +1,4 @@
+#include "replay/worker/worker.hpp"
+int cutape::replay::serve() {
+  return 0;
+}

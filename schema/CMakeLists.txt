@@ -1,0 +1,25 @@
+set(generated "${PROJECT_BINARY_DIR}/generated")
+file(GLOB generator CONFIGURE_DEPENDS api/generator/*.py)
+add_custom_command(
+  OUTPUT "${generated}/tables.cpp" "${generated}/exports.inc" "${generated}/exports.map"
+  COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/api/generator/generate.py"
+          --compiler "${CMAKE_CXX_COMPILER}" --include ${vendor_includes} --output "${generated}"
+  DEPENDS ${generator} "${CUTAPE_INCLUDE_cudnn_graph_h}/cudnn_graph.h" "${CUTAPE_INCLUDE_cublasLt_h}/cublasLt.h"
+  COMMENT "Generating the API tables from the vendor's headers"
+  VERBATIM)
+
+cutape_folder(api api)
+target_sources(api PRIVATE "${generated}/tables.cpp")
+target_link_libraries(api PRIVATE vendor_headers)
+
+cutape_folder(model model api xxhash)
+cutape_folder(problem problem model nlohmann_json::nlohmann_json)
+cutape_folder(journal journal model)
+
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS store/trace.sql)
+file(READ store/trace.sql trace_sql)
+file(CONFIGURE OUTPUT "${generated}/trace_sql.cpp" @ONLY
+     CONTENT "namespace cutape::store { extern const char* const trace_sql = R\"sql(@trace_sql@)sql\"; }\n")
+cutape_folder(store store journal problem fmt::fmt-header-only)
+target_sources(store PRIVATE "${generated}/trace_sql.cpp")
+target_link_libraries(store PRIVATE sqlite elfutils Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,0 +1,44 @@
+// Reads symbols and line numbers from an ELF file on disk. The file is never loaded or run.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+
+struct Elf;
+
+namespace cutape::store {
+
+struct Symbol {
+  std::string function;
+  std::string file;
+  int line = 0;
+};
+
+class ElfFile {
+ public:
+  // A file that is missing or not ELF answers every question with nothing.
+  explicit ElfFile(const std::filesystem::path& path);
+  ElfFile(const ElfFile&) = delete;
+  ElfFile& operator=(const ElfFile&) = delete;
+  ~ElfFile();
+
+  [[nodiscard]] std::string build_id() const;
+  // The initial value of a 32-bit variable.
+  [[nodiscard]] std::optional<std::uint32_t> variable(std::string_view name) const;
+  // Fills in what is known of each address, which is as the file has it: without the load offset.
+  void symbolize(std::map<std::uint64_t, Symbol>& addresses) const;
+
+ private:
+  struct Entry;
+  void for_each_symbol(const std::function<void(const Entry&)>& visit) const;
+  void add_lines(std::map<std::uint64_t, Symbol>& addresses) const;
+
+  int descriptor_ = -1;
+  Elf* elf_ = nullptr;
+};
+
+}  // namespace cutape::store

@@ -1,0 +1,17 @@
+// Turns one journal into rows of a trace. Folding it again replaces those rows.
+#pragma once
+
+#include <filesystem>
+
+#include "schema/journal/reader.hpp"
+#include "schema/store/database.hpp"
+
+namespace cutape::store {
+
+// `ending` is a value of the column process.ending.
+void fold_journal(const Database& database, const journal::Contents& contents,
+                  const std::filesystem::path& spill, std::string_view ending);
+
+std::int64_t now_ns();
+
+}  // namespace cutape::store

@@ -1,0 +1,85 @@
+#include "schema/store/merge.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <vector>
+
+namespace cutape::store {
+namespace {
+
+struct OwnedTable {
+  const char* name;
+  const char* owner;
+};
+
+constexpr auto process_tables = std::to_array<OwnedTable>({{"environment", "owner"},
+                                                           {"gap", "process"},
+                                                           {"gpu", "process"},
+                                                           {"library", "process"},
+                                                           {"outcome", "process"},
+                                                           {"event", "process"},
+                                                           {"function_count", "process"},
+                                                           {"process", "id"}});
+
+}  // namespace
+
+bool remove_process(const Database& database, std::int64_t process) {
+  if (!database.prepare("SELECT 1 FROM main.process WHERE id = ?").with(process).next()) return false;
+  for (const auto& [table, owner] : process_tables)
+    database.prepare(fmt::format("DELETE FROM main.{} WHERE {} = ?", table, owner)).run(process);
+  return true;
+}
+
+void remove_unused_rows(const Database& database) {
+  database.execute(R"(
+    BEGIN;
+    DELETE FROM call WHERE node NOT IN (SELECT call FROM outcome);
+    CREATE TEMP TABLE used (id INTEGER PRIMARY KEY);
+    INSERT INTO used
+    WITH RECURSIVE reached(id) AS (
+      SELECT node FROM call UNION SELECT details FROM event WHERE details IS NOT NULL
+      UNION SELECT child FROM field JOIN reached ON field.node = reached.id WHERE child IS NOT NULL)
+    SELECT id FROM reached;
+    DELETE FROM field WHERE node NOT IN used;
+    DELETE FROM symbol WHERE module NOT IN used;
+    DELETE FROM node WHERE id NOT IN used;
+    DROP TABLE used;
+    COMMIT;
+    VACUUM)");
+}
+
+void merge_into(const Database& database, const std::filesystem::path& other) {
+  check_is_trace(other);
+  database.prepare("ATTACH ? AS other").run(read_only_uri(other));
+  database.execute("BEGIN");
+  std::vector<std::int64_t> newer;
+  for (Statement rows = database.prepare(R"(
+         SELECT theirs.id FROM other.process theirs LEFT JOIN main.process ours USING (id)
+         WHERE ours.id IS NULL OR (theirs.ending NOT IN ('running', 'unknown'), theirs.read_ns)
+                                > (ours.ending NOT IN ('running', 'unknown'), ours.read_ns))");
+       rows.next();) {
+    newer.push_back(rows.integer());
+  }
+  bool replaced = false;
+  for (const std::int64_t process : newer) {
+    replaced = remove_process(database, process) || replaced;
+    for (const auto& [table, owner] : process_tables) {
+      database
+          .prepare(fmt::format("INSERT OR IGNORE INTO main.{0} SELECT * FROM other.{0} WHERE {1} = ?", table,
+                               owner))
+          .run(process);
+    }
+  }
+  for (const char* table : {"run", "node", "field", "call", "symbol"})
+    database.execute(fmt::format("INSERT OR IGNORE INTO main.{0} SELECT * FROM other.{0}", table));
+  // A run has variables too, and a process that left no journal has only a gap.
+  database.execute(R"(
+    INSERT OR IGNORE INTO main.environment SELECT * FROM other.environment WHERE owner IN (SELECT id FROM other.run);
+    INSERT OR IGNORE INTO main.gap SELECT * FROM other.gap WHERE process NOT IN (SELECT id FROM other.process);
+    COMMIT;
+    DETACH other)");
+  if (replaced) remove_unused_rows(database);
+}
+
+}  // namespace cutape::store

@@ -1,0 +1,20 @@
+// Joins traces. Ids are hashes or random, so rows are copied as they are and merging twice changes nothing.
+#pragma once
+
+#include <filesystem>
+#include <span>
+
+#include "schema/store/database.hpp"
+
+namespace cutape::store {
+
+// Where both hold a process, the later reading of it wins.
+void merge_into(const Database& database, const std::filesystem::path& other);
+
+// Returns whether the trace had it.
+bool remove_process(const Database& database, std::int64_t process);
+
+// Removes the calls, trees and symbols that nothing refers to any more.
+void remove_unused_rows(const Database& database);
+
+}  // namespace cutape::store

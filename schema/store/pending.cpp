@@ -1,0 +1,125 @@
+#include "schema/store/pending.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+
+#include "schema/journal/location.hpp"
+#include "schema/model/error.hpp"
+#include "schema/store/fold.hpp"
+
+namespace cutape::store {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The files of one process: HOST.PID.ID and a suffix.
+class Pending {
+ public:
+  explicit Pending(fs::path stem)
+      : stem_(std::move(stem)),
+        host_(stem_.stem().stem().string()),
+        pid_(std::atol(stem_.stem().extension().string().erase(0, 1).c_str())) {
+    std::error_code error;
+    const fs::path target = fs::read_symlink(file(journal::link_suffix), error);
+    // The link is only followed to a journal of the same name, whoever may have made it.
+    const bool mapped_here = !error && target.filename() == file(journal::journal_suffix).filename() &&
+                             fs::is_regular_file(target, error);
+    journal_ = mapped_here ? target : file(journal::journal_suffix);
+  }
+
+  // Returns whether the process has ended, so that nothing more can come of its files.
+  [[nodiscard]] bool fold(const Database& database) const {
+    // Asked first: a process that was gone before its journal was read has nothing to add.
+    const bool is_local = host_ == journal::host_name();
+    const bool locked = is_locked();
+    const std::string birth = is_local ? journal::process_birth(pid_) : "";
+    const auto snapshot = fs::is_regular_file(journal_) ? journal::snapshot_file(journal_) : std::nullopt;
+    if (!snapshot) {
+      const bool ended = is_local && !locked && birth.empty();
+      if (ended || !is_local) note_missing(database, is_local);
+      return ended;
+    }
+    if (snapshot->header.version != journal::format_version) {
+      throw BadInput(fmt::format("{} has journal format {}, and this cutape reads {}: use a newer cutape",
+                                 journal_.string(), snapshot->header.version, journal::format_version));
+    }
+    const journal::Contents contents = journal::read_contents(*snapshot, file(journal::spill_suffix));
+    const bool same_birth = std::ranges::any_of(contents.facts, [&](const NodeRef& fact) {
+      return !birth.empty() && (*fact)["birth"].bytes == birth;
+    });
+    const std::string_view ending = contents.header.exited != 0 ? "exited"
+                                    : locked || same_birth      ? "running"
+                                    : is_local                  ? "vanished"
+                                                                : "unknown";
+    database.prepare("DELETE FROM gap WHERE process = ?").run(gap_owner());
+    fold_journal(database, contents, file(journal::spill_suffix), ending);
+    return ending == "exited" || ending == "vanished";
+  }
+
+  [[nodiscard]] std::vector<fs::path> files() const {
+    return {journal_,
+            file(journal::journal_suffix),
+            file(journal::link_suffix),
+            file(journal::spill_suffix),
+            file(journal::lost_suffix),
+            file(".draft")};
+  }
+
+ private:
+  [[nodiscard]] fs::path file(std::string_view suffix) const { return stem_.string().append(suffix); }
+  [[nodiscard]] std::int64_t gap_owner() const {
+    return static_cast<std::int64_t>(make_node(stem_.filename().string())->digest());
+  }
+
+  [[nodiscard]] bool is_locked() const {
+    const int descriptor = open(journal_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0) return false;
+    const bool locked = flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    close(descriptor);
+    return locked;
+  }
+
+  void note_missing(const Database& database, bool is_local) const {
+    std::error_code error;
+    const fs::path elsewhere = fs::read_symlink(file(journal::link_suffix), error);
+    const bool had_no_room = fs::exists(file(journal::lost_suffix));
+    if (error && !had_no_room && !fs::exists(journal_)) return;  // another fold has just taken it
+    std::string why = "its journal is empty or cut short";
+    if (had_no_room) why = "there was no room for its journal, and it has saved none";
+    if (!error)
+      why = "its journal " + elsewhere.string() +
+            (is_local ? " is gone" : " lies on that host; run cutape there to add it");
+    database.prepare("INSERT OR IGNORE INTO gap VALUES (?, ?)")
+        .run(gap_owner(), fmt::format("process {} on {} is missing: {}", pid_, host_, why));
+  }
+
+  fs::path stem_;
+  std::string host_;
+  long pid_;
+  fs::path journal_;
+};
+
+}  // namespace
+
+std::vector<fs::path> fold_pending(const Database& database, const fs::path& folder) {
+  std::set<fs::path> stems;
+  std::error_code error;
+  for (const auto& entry : fs::directory_iterator(folder, error)) {
+    const std::string suffix = entry.path().extension().string();
+    if (suffix == journal::journal_suffix || suffix == journal::link_suffix || suffix == journal::lost_suffix)
+      stems.insert(folder / entry.path().stem());
+  }
+  std::vector<fs::path> finished;
+  for (const fs::path& stem : stems) {
+    const Pending pending(stem);
+    if (pending.fold(database)) std::ranges::copy(pending.files(), std::back_inserter(finished));
+  }
+  return finished;
+}
+
+}  // namespace cutape::store

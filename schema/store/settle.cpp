@@ -1,0 +1,253 @@
+#include "schema/store/settle.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <random>
+
+#include "schema/journal/location.hpp"
+#include "schema/model/error.hpp"
+#include "schema/store/merge.hpp"
+#include "schema/store/pending.hpp"
+
+namespace cutape::store {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void cannot_write(const fs::path& trace, int error) {
+  throw BadInput(fmt::format("cannot write {}: {}", trace.string(), std::strerror(error)));
+}
+
+std::int64_t random_id() {
+  std::random_device source;
+  return std::uniform_int_distribution<std::int64_t>(1, std::int64_t{1} << 53)(source);
+}
+
+fs::path unique_file(const fs::path& folder, std::string_view suffix) {
+  return folder / fmt::format("cutape-{:x}{}", random_id(), suffix);
+}
+
+// Tells whether a file is still the same one. Empty if there is none, or it has no content.
+std::string identity(const fs::path& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0 || (S_ISREG(status.st_mode) && status.st_size == 0)) return {};
+  return fmt::format("{} {} {} {}", status.st_ino, status.st_size, status.st_mtim.tv_sec,
+                     status.st_mtim.tv_nsec);
+}
+
+// Returns 0, or an errno: EEXIST if the path is taken.
+int publish(const fs::path& draft, const fs::path& trace) {
+  const int descriptor = open(draft.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return errno;
+  const int unsynced = fsync(descriptor) != 0 && errno != EINVAL ? errno : 0;
+  close(descriptor);
+  if (unsynced != 0) return unsynced;
+  constexpr int no_replace = 1;
+  if (syscall(SYS_renameat2, AT_FDCWD, draft.c_str(), AT_FDCWD, trace.c_str(), no_replace) == 0) return 0;
+  // NFS has no such rename, and some file systems have no links either.
+  if (errno != EEXIST && link(draft.c_str(), trace.c_str()) == 0) return 0;
+  if (errno == EEXIST || fs::exists(trace)) return EEXIST;
+  return rename(draft.c_str(), trace.c_str()) == 0 ? 0 : errno;
+}
+
+// Keeps the journal folder in being, and lets one process of this host work at a time. That only saves
+// them from repeating one another's work.
+class Workplace {
+ public:
+  explicit Workplace(const fs::path& trace) : folder_(journal_folder(trace)) {
+    for (int error = ENOENT; error == ENOENT;) {
+      if (descriptor_ >= 0) close(descriptor_);
+      if (mkdir(folder_.c_str(), 0777) != 0 && errno != EEXIST) cannot_write(trace, errno);
+      descriptor_ = open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+      flock(descriptor_, LOCK_EX);
+      const int file = open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+      error = file < 0 ? errno : close(file);
+      if (error == ENOENT && fs::is_symlink(folder_)) error = ENOTDIR;
+      if (error != 0 && error != ENOENT) {
+        close(descriptor_);
+        cannot_write(trace, error);
+      }
+    }
+  }
+  Workplace(const Workplace&) = delete;
+  Workplace& operator=(const Workplace&) = delete;
+  ~Workplace() {
+    unlink(draft_.c_str());
+    rmdir(folder_.c_str());
+    close(descriptor_);
+  }
+
+  [[nodiscard]] const fs::path& draft() const { return draft_; }
+
+ private:
+  fs::path folder_;
+  fs::path draft_ = unique_file(folder_, ".draft");
+  int descriptor_ = -1;
+};
+
+// A draft that holds a trace and everything that waits beside it.
+class Draft {
+ public:
+  Draft(const fs::path& trace, const fs::path& file)
+      : copied_(copy_existing(trace, file)), database_(Database::draft(file, trace.string())) {
+    std::error_code error;
+    for (const auto& entry : fs::directory_iterator(journal_folder(trace), error)) {
+      if (entry.path().extension() == ".part") add_part(entry.path());
+      // What a killed fold left behind.
+      const auto age = fs::file_time_type::clock::now() - entry.last_write_time(error);
+      if (entry.path().extension() == ".draft" && !error && age > std::chrono::hours(1))
+        consumed_.push_back(entry.path());
+    }
+    std::ranges::copy(fold_pending(database_, journal_folder(trace)), std::back_inserter(consumed_));
+  }
+
+  [[nodiscard]] const Database& database() const { return database_; }
+
+  void replace(const fs::path& trace, const fs::path& file) {
+    for (int error = EEXIST; error != 0;) {
+      const fs::path part = unique_file(journal_folder(trace), ".part");
+      if (rename(trace.c_str(), part.c_str()) == 0) {
+        add_part(part);
+      } else if (errno != ENOENT) {
+        cannot_write(trace, errno);
+      }
+      apply_endings();
+      error = publish(file, trace);
+      if (error != 0 && error != EEXIST) cannot_write(trace, error);
+    }
+    for (const fs::path& path : consumed_) unlink(path.c_str());
+  }
+
+ private:
+  // Returns the identity of what was copied.
+  static std::string copy_existing(const fs::path& trace, const fs::path& file) {
+    for (std::string before; !(before = identity(trace)).empty();) {
+      std::error_code error;
+      try {
+        check_is_trace(trace);
+        fs::copy_file(trace, file, fs::copy_options::overwrite_existing, error);
+      } catch (const BadInput&) {
+        if (identity(trace) == before) throw;
+      }
+      fs::permissions(file, fs::perms::owner_write, fs::perm_options::add);
+      const bool unchanged = identity(trace) == before;
+      if (unchanged && error) cannot_write(trace, error.value());
+      if (unchanged) return before;
+      fs::resize_file(file, 0);
+    }
+    return {};
+  }
+
+  void add_part(const fs::path& part) {
+    try {
+      if (const std::string found = identity(part); !found.empty() && found != copied_)
+        merge_into(database_, part);
+      consumed_.push_back(part);
+    } catch (const BadInput&) {
+      // If it has gone, another process has published it.
+      if (fs::exists(part)) throw;
+    }
+  }
+
+  // `record` saw how its command ended, which a process that is killed cannot say itself.
+  void apply_endings() const {
+    database_.execute(R"(
+      UPDATE process SET (ending, exit_code, signal) = (
+        SELECT CASE WHEN run.signal IS NULL THEN 'exited' ELSE 'signalled' END, run.exit_code, run.signal FROM run
+        WHERE (run.name, run.host, run.pid) = (process.run, process.host, process.pid))
+      WHERE ending = 'vanished' AND (run, host, pid) IN (SELECT name, host, pid FROM run)
+        AND started_ns = (SELECT max(started_ns) FROM process same WHERE (same.run, same.host, same.pid) = (process.run, process.host, process.pid)))");
+  }
+
+  std::string copied_;
+  Database database_;
+  std::vector<fs::path> consumed_;
+};
+
+void add_run(const Database& database, const Run& run) {
+  const std::int64_t id = random_id();
+  database.prepare("INSERT INTO run VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")
+      .run(id, run.name, run.host, run.pid, run.command, run.started_ns, run.ended_ns, run.exit_code,
+           run.signal);
+  for (const auto& [name, value] : run.environment)
+    database.prepare("INSERT INTO environment VALUES (?, ?, ?)").run(id, name, value);
+}
+
+bool has_journals(const fs::path& trace) {
+  std::error_code error;
+  return fs::is_directory(journal_folder(trace), error);
+}
+
+// A settled copy of a trace, in a temporary file that is removed again.
+class PrivateCopy {
+ public:
+  explicit PrivateCopy(const fs::path& trace) : path_(unique_file(fs::temp_directory_path(), ".db")) {
+    close(open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+    const Draft draft(trace, path_);
+  }
+  PrivateCopy(const PrivateCopy&) = delete;
+  PrivateCopy& operator=(const PrivateCopy&) = delete;
+  ~PrivateCopy() { unlink(path_.c_str()); }
+
+  [[nodiscard]] const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
+
+// Calls `use` with the path of the settled trace, or of a private copy where it cannot be written.
+template <class Use>
+auto with_settled(const fs::path& trace, const Use& use) {
+  if (!has_journals(trace)) return use(trace);
+  try {
+    settle(trace);
+    return use(trace);
+  } catch (const BadInput&) {
+    return use(PrivateCopy(trace).path());
+  }
+}
+
+}  // namespace
+
+fs::path journal_folder(const fs::path& trace) {
+  return trace.string().append(journal::folder_suffix);
+}
+
+void settle(const fs::path& trace, const std::optional<Run>& run) {
+  if (!run && !has_journals(trace)) return;
+  const Workplace workplace(trace);
+  Draft draft(trace, workplace.draft());
+  if (run) add_run(draft.database(), *run);
+  draft.replace(trace, workplace.draft());
+}
+
+Database open_settled(const fs::path& trace) {
+  return with_settled(trace, Database::read);
+}
+
+void merge(std::span<const fs::path> traces, const fs::path& output) {
+  std::error_code error;
+  const bool is_input = std::ranges::any_of(
+      traces, [&](const fs::path& trace) { return fs::equivalent(trace, output, error); });
+  if (!is_input && (!identity(output).empty() || has_journals(output))) {
+    throw BadInput(fmt::format("{} exists; choose another name, or list it among the traces to add to it",
+                               output.string()));
+  }
+  for (const fs::path& trace : traces) with_settled(trace, check_is_trace);
+  const Workplace workplace(output);
+  Draft draft(output, workplace.draft());
+  for (const fs::path& trace : traces) {
+    if (!fs::equivalent(trace, output, error))
+      with_settled(trace, [&](const fs::path& path) { merge_into(draft.database(), path); });
+  }
+  draft.replace(output, workplace.draft());
+}
+
+}  // namespace cutape::store

@@ -1,0 +1,44 @@
+// Brings a trace up to date with the journals beside it.
+//
+// A trace is never written in place, so a reader always sees a whole file. Any number of processes, on any
+// hosts, may settle one trace at once, and none relies on a lock. Each builds a draft, moves whatever is at
+// the trace's path into the journal folder as a "part", merges that, and publishes only if the path is
+// still free; else it goes round again. Nothing is removed before a trace that holds it has been published,
+// and parts that a crash left behind are merged by whoever comes next.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "schema/store/database.hpp"
+
+namespace cutape::store {
+
+// What `cutape record` saw of its command.
+struct Run {
+  std::string name;
+  std::string host;
+  std::int64_t pid = 0;
+  std::string command;
+  std::int64_t started_ns = 0;
+  std::int64_t ended_ns = 0;
+  std::optional<std::int64_t> exit_code;
+  std::optional<std::int64_t> signal;
+  std::map<std::string, std::string> environment;
+};
+
+std::filesystem::path journal_folder(const std::filesystem::path& trace);
+
+// Does nothing if there are no journals and no run to add.
+void settle(const std::filesystem::path& trace, const std::optional<Run>& run = std::nullopt);
+
+// Settles the trace and opens it. Where it cannot be written, a private copy is settled instead.
+Database open_settled(const std::filesystem::path& trace);
+
+// Writes the union of the traces. `output` must not exist, unless it is one of them.
+void merge(std::span<const std::filesystem::path> traces, const std::filesystem::path& output);
+
+}  // namespace cutape::store

@@ -1,0 +1,250 @@
+#include "schema/store/trace.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "schema/model/error.hpp"
+#include "schema/model/text.hpp"
+
+namespace cutape::store {
+namespace {
+
+int small(std::int64_t number) {
+  return static_cast<int>(number);
+}
+
+}  // namespace
+
+std::string signal_name(std::int64_t signal) {
+  static const std::map<std::int64_t, const char*> names = {
+      {SIGHUP, "SIGHUP"},   {SIGINT, "SIGINT"},   {SIGQUIT, "SIGQUIT"}, {SIGILL, "SIGILL"},
+      {SIGABRT, "SIGABRT"}, {SIGBUS, "SIGBUS"},   {SIGFPE, "SIGFPE"},   {SIGKILL, "SIGKILL"},
+      {SIGUSR1, "SIGUSR1"}, {SIGSEGV, "SIGSEGV"}, {SIGUSR2, "SIGUSR2"}, {SIGPIPE, "SIGPIPE"},
+      {SIGALRM, "SIGALRM"}, {SIGTERM, "SIGTERM"}, {SIGXCPU, "SIGXCPU"}, {SIGXFSZ, "SIGXFSZ"}};
+  return names.contains(signal) ? names.at(signal) : fmt::format("signal {}", signal);
+}
+
+bool is_success(const std::optional<std::string>& status) {
+  return status && status->ends_with("_STATUS_SUCCESS");
+}
+
+const LibraryFile* Process::library(int number) const {
+  const auto found = std::ranges::find(libraries, number, &LibraryFile::number);
+  return found == libraries.end() || number == 0 ? nullptr : &*found;
+}
+
+const LibraryFile* Process::library(std::string_view prefix) const {
+  const auto found =
+      std::ranges::find_if(libraries, [&](const LibraryFile& file) { return file.name.starts_with(prefix); });
+  return found == libraries.end() ? nullptr : &*found;
+}
+
+std::string Process::label() const {
+  return rank ? fmt::format("rank {} (process {} on {})", *rank, pid, host) : fmt::format("process {}", pid);
+}
+
+std::string Process::ending_text() const {
+  if (signal) return "was ended by " + signal_name(*signal);
+  if (exit_code) return fmt::format("exited with {}", *exit_code);
+  if (ending == "running") return "is still running";
+  return ending == "vanished" ? "ended without running exit handlers (a signal, _exit or exec)"
+                              : "may still be running on " + host;
+}
+
+Trace::Trace(const std::filesystem::path& path, Opening opening)
+    : path_(path),
+      database_(opening == as_it_is && std::filesystem::exists(path) ? Database::read(path)
+                                                                     : open_settled(path)),
+      nodes_(database_) {
+  Statement row = database_.prepare(R"(
+    SELECT id, run, host, pid, parent_pid, rank, command, folder, started_ns, read_ns, ending, exit_code, signal, cuda_driver,
+           dropped_calls, dropped_probes, dropped_failures, dropped_events FROM process ORDER BY started_ns)");
+  Statement file = database_.prepare(
+      "SELECT name, path, loaded_as, build_id, version, version_source, number FROM library WHERE process = "
+      "? ORDER BY position");
+  Statement gpu = database_.prepare(
+      "SELECT ordinal, name, major, minor, multiprocessors, memory_bytes FROM gpu WHERE process = ?");
+  while (row.next()) {
+    Process process{row.integer(),
+                    row.text(),
+                    row.text(),
+                    row.integer(),
+                    row.integer(),
+                    row.optional_integer(),
+                    row.text(),
+                    row.text(),
+                    row.integer(),
+                    row.integer(),
+                    row.text(),
+                    row.optional_integer(),
+                    row.optional_integer(),
+                    row.integer(),
+                    row.integer(),
+                    row.integer(),
+                    row.integer(),
+                    row.integer(),
+                    {},
+                    {},
+                    {}};
+    for (file.with(process.id); file.next();) {
+      process.libraries.push_back({file.text(), file.text(), file.text(), file.text(), file.text(),
+                                   file.text(), small(file.integer())});
+    }
+    for (gpu.with(process.id); gpu.next();) {
+      process.gpus.push_back({small(gpu.integer()), gpu.text(), small(gpu.integer()), small(gpu.integer()),
+                              small(gpu.integer()), static_cast<std::uint64_t>(gpu.integer())});
+    }
+    process.environment = read_environment(process.id);
+    processes_.push_back(std::move(process));
+  }
+}
+
+const Process& Trace::process(std::int64_t id) const {
+  const auto found = std::ranges::find(processes_, id, &Process::id);
+  if (found == processes_.end())
+    throw BadInput(fmt::format("{} is damaged: a call names a process that it lacks", path_.string()));
+  return *found;
+}
+
+std::map<std::string, std::string> Trace::read_environment(std::int64_t owner) const {
+  std::map<std::string, std::string> variables;
+  Statement row = database_.prepare("SELECT name, value FROM environment WHERE owner = ?");
+  for (row.with(owner); row.next();) variables.insert({row.text(), row.text()});
+  return variables;
+}
+
+std::vector<Run> Trace::runs() const {
+  std::vector<Run> runs;
+  for (Statement row = database_.prepare("SELECT name, host, pid, command, started_ns, ended_ns, exit_code, "
+                                         "signal, id FROM run ORDER BY started_ns");
+       row.next();) {
+    runs.push_back({row.text(), row.text(), row.integer(), row.text(), row.integer(), row.integer(),
+                    row.optional_integer(), row.optional_integer(), read_environment(row.integer())});
+  }
+  return runs;
+}
+
+std::vector<std::string> Trace::gaps() const {
+  std::vector<std::string> gaps;
+  for (Statement row = database_.prepare("SELECT process, text FROM gap"); row.next();) {
+    const auto owner = std::ranges::find(processes_, row.integer(), &Process::id);
+    gaps.push_back((owner != processes_.end() ? owner->label() + ": " : "") + row.text());
+  }
+  for (const Process& process : processes_) {
+    if (process.dropped_calls + process.dropped_probes + process.dropped_failures == 0) continue;
+    gaps.push_back(
+        fmt::format("{}: to stay under its size limit it dropped {} older events, {} routine failures, {} "
+                    "successful calls and {} real failures; the counts per function are still exact",
+                    process.label(), process.dropped_events, process.dropped_probes, process.dropped_calls,
+                    process.dropped_failures));
+  }
+  return gaps;
+}
+
+std::map<std::string, std::int64_t> Trace::function_counts() const {
+  std::map<std::string, std::int64_t> counts;
+  for (Statement row = database_.prepare("SELECT function, sum(count) FROM function_count GROUP BY function");
+       row.next();)
+    counts.insert({row.text(), row.integer()});
+  return counts;
+}
+
+std::vector<Outcome> Trace::outcomes_by_process() const {
+  std::vector<Outcome> outcomes;
+  Statement row = database_.prepare(R"(
+    SELECT outcome.call, type, category, summary, status, count, routine, nested, first_ns, last_ns, host_ns, message, process, library
+    FROM outcome JOIN call ON call.node = outcome.call JOIN node ON node.id = outcome.call)");
+  while (row.next()) {
+    outcomes.push_back({static_cast<Digest>(row.integer()), row.text(), row.text(), row.text(),
+                        row.optional_text(), row.integer(), row.integer() != 0, row.integer() != 0,
+                        row.integer(), row.integer(), row.integer(), row.text(), row.integer(),
+                        small(row.integer())});
+  }
+  std::ranges::sort(outcomes, {}, &Outcome::first_ns);
+  return outcomes;
+}
+
+const std::vector<Outcome>& Trace::outcomes() const {
+  if (outcomes_) return *outcomes_;
+  std::vector<Outcome> joined;
+  std::map<std::pair<Digest, std::optional<std::string>>, std::size_t> positions;
+  for (Outcome& outcome : outcomes_by_process()) {
+    const auto [position, is_new] = positions.try_emplace({outcome.call, outcome.status}, joined.size());
+    if (is_new) {
+      joined.push_back(std::move(outcome));
+      continue;
+    }
+    Outcome& all = joined[position->second];
+    all.count += outcome.count;
+    all.host_ns += outcome.host_ns;
+    all.routine = all.routine && outcome.routine;
+    all.nested = all.nested && outcome.nested;
+    all.last_ns = std::max(all.last_ns, outcome.last_ns);
+  }
+  return outcomes_.emplace(std::move(joined));
+}
+
+Digest Trace::find_call(std::string_view prefix) const {
+  std::vector<Digest> digests;
+  std::vector<std::string> ids;
+  Statement row =
+      database_.prepare("SELECT node, id FROM call WHERE substr(id, 1, length(?1)) = ?1 ORDER BY id");
+  for (row.with(lower(prefix)); !prefix.empty() && row.next();) {
+    digests.push_back(row.integer());
+    ids.push_back(row.text());
+  }
+  if (digests.empty())
+    throw BadInput(fmt::format("{} has no call '{}'; `cutape list` shows the ids", path_.string(), prefix));
+  if (digests.size() == 1) return digests.front();
+  ids.resize(std::min<std::size_t>(ids.size(), 4));
+  throw BadInput(fmt::format("'{}' is ambiguous: {} calls start so ({}{})", prefix, digests.size(),
+                             fmt::join(ids, ", "), digests.size() > ids.size() ? ", ..." : ""));
+}
+
+std::vector<Event> Trace::read_events(std::string_view condition, std::int64_t value) const {
+  std::vector<Event> events;
+  Statement row = database_.prepare(fmt::format(R"(
+    SELECT process, sequence, call, outer_call, thread, library, device, stream, started_ns, duration_ns, status, flags, context_error,
+           addresses, details FROM event WHERE {})",
+                                                condition));
+  for (row.with(value); row.next();) {
+    events.push_back({row.integer(), row.integer(), static_cast<Digest>(row.integer()),
+                      static_cast<Digest>(row.integer()), row.integer(), small(row.integer()),
+                      row.optional_integer(), row.optional_integer(), row.integer(), row.integer(),
+                      row.optional_text(), row.integer(), row.integer(),
+                      Value{Kind::array, "pointer", row.text(), nullptr}.as_integers(),
+                      static_cast<Digest>(row.integer())});
+  }
+  return events;
+}
+
+std::vector<Event> Trace::notable_events(Digest call) const {
+  return read_events(
+      "call = ? AND (details IS NOT NULL OR flags & 32 OR status IS NULL OR status NOT LIKE '%SUCCESS') "
+      "ORDER BY started_ns",
+      static_cast<std::int64_t>(call));
+}
+
+std::vector<Frame> Trace::native_frames(const Value& stack) const {
+  std::vector<Frame> frames;
+  const std::vector<Value> modules = stack["modules"].items();
+  Statement symbol =
+      database_.prepare("SELECT function, file, line FROM symbol WHERE module = ? AND address = ?");
+  for (const std::int64_t address : stack["addresses"].as_integers()) {
+    const auto module = std::ranges::find_if(modules, [&](const Value& each) {
+      return address >= each["start"].as_integer() && address < each["end"].as_integer();
+    });
+    Frame frame{"", static_cast<std::uint64_t>(address), "", "", 0};
+    if (module != modules.end()) {
+      frame = {(*module)["path"].bytes, frame.offset - (*module)["base"].as_integer(), "", "", 0};
+      if (symbol.with(module->node->digest(), address).next())
+        frame = {frame.module, frame.offset, symbol.text(), symbol.text(), symbol.integer()};
+    }
+    frames.push_back(std::move(frame));
+  }
+  return frames;
+}
+
+}  // namespace cutape::store

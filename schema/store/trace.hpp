@@ -1,0 +1,153 @@
+// Reads a trace. This is all that the rest of cutape knows of its tables.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "schema/journal/format.hpp"
+#include "schema/store/nodes.hpp"
+#include "schema/store/settle.hpp"
+#include "schema/store/versions.hpp"
+
+namespace cutape::store {
+
+struct Gpu {
+  int ordinal = 0;
+  std::string name;
+  int major = 0;
+  int minor = 0;
+  int multiprocessors = 0;
+  std::uint64_t memory_bytes = 0;
+};
+
+struct Process {
+  std::int64_t id = 0;
+  std::string run;
+  std::string host;
+  std::int64_t pid = 0;
+  std::int64_t parent_pid = 0;
+  std::optional<std::int64_t> rank;
+  std::string command;
+  std::string folder;
+  std::int64_t started_ns = 0;
+  std::int64_t read_ns = 0;
+  std::string ending;
+  std::optional<std::int64_t> exit_code;
+  std::optional<std::int64_t> signal;
+  std::int64_t cuda_driver = 0;
+  std::int64_t dropped_calls = 0;
+  std::int64_t dropped_probes = 0;
+  std::int64_t dropped_failures = 0;
+  std::int64_t dropped_events = 0;
+  std::vector<LibraryFile> libraries;
+  std::vector<Gpu> gpus;
+  std::map<std::string, std::string> environment;
+
+  [[nodiscard]] const LibraryFile* library(int number) const;
+  // The first whose soname starts so.
+  [[nodiscard]] const LibraryFile* library(std::string_view prefix) const;
+  // "process 412", or "rank 3 (process 412 on node7)".
+  [[nodiscard]] std::string label() const;
+  // "exited with 1", "was ended by SIGSEGV", ...
+  [[nodiscard]] std::string ending_text() const;
+};
+
+bool is_success(const std::optional<std::string>& status);
+
+// How one distinct call ended in one process, or in all of them.
+struct Outcome {
+  Digest call = 0;
+  std::string function;
+  std::string category;
+  std::string summary;
+  std::optional<std::string> status;  // none if it never returned
+  std::int64_t count = 0;
+  bool routine = false;
+  bool nested = false;
+  std::int64_t first_ns = 0;
+  std::int64_t last_ns = 0;
+  std::int64_t host_ns = 0;
+  std::string message;
+  std::int64_t process = 0;  // where it happened first
+  int library = 0;
+
+  [[nodiscard]] bool succeeded() const { return is_success(status); }
+  [[nodiscard]] bool really_failed() const { return !succeeded() && !routine; }
+};
+
+struct Event {
+  std::int64_t process = 0;
+  std::int64_t sequence = 0;
+  Digest call = 0;
+  Digest outer = 0;
+  std::int64_t thread = 0;
+  int library = 0;
+  std::optional<std::int64_t> device;
+  std::optional<std::int64_t> stream;
+  std::int64_t started_ns = 0;
+  std::int64_t duration_ns = 0;
+  std::optional<std::string> status;
+  std::int64_t flags = 0;
+  std::int64_t context_error = 0;
+  std::vector<std::int64_t> addresses;
+  Digest details = 0;
+
+  [[nodiscard]] bool has(journal::Flag flag) const { return (flags & flag) != 0; }
+};
+
+struct Frame {
+  std::string module;
+  std::uint64_t offset = 0;
+  std::string function;
+  std::string file;
+  std::int64_t line = 0;
+};
+
+class Trace {
+ public:
+  enum Opening : std::uint8_t { fold_journals, as_it_is };
+
+  explicit Trace(const std::filesystem::path& path, Opening opening = fold_journals);
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  [[nodiscard]] const std::vector<Process>& processes() const { return processes_; }
+  [[nodiscard]] const Process& process(std::int64_t id) const;
+  [[nodiscard]] std::vector<Run> runs() const;
+  // What the trace lacks, in words.
+  [[nodiscard]] std::vector<std::string> gaps() const;
+  [[nodiscard]] std::map<std::string, std::int64_t> function_counts() const;
+
+  // One for each call and status, in the order in which they first happened.
+  [[nodiscard]] const std::vector<Outcome>& outcomes() const;
+  // The same, apart for each process.
+  [[nodiscard]] std::vector<Outcome> outcomes_by_process() const;
+
+  // The call with this id or unique prefix. Throws BadInput otherwise.
+  [[nodiscard]] Digest find_call(std::string_view prefix) const;
+  [[nodiscard]] NodeRef node(Digest digest) const { return nodes_.read(digest); }
+  // An event's stack, pointers, outputs, message and memory; null if it has none.
+  [[nodiscard]] Value details(const Event& event) const {
+    return Value::tree(event.details != 0 ? node(event.details) : nullptr);
+  }
+
+  // A call's events that have details or did not succeed, oldest first.
+  [[nodiscard]] std::vector<Event> notable_events(Digest call) const;
+  [[nodiscard]] std::vector<Frame> native_frames(const Value& stack) const;
+
+ private:
+  [[nodiscard]] std::vector<Event> read_events(std::string_view condition, std::int64_t value) const;
+  [[nodiscard]] std::map<std::string, std::string> read_environment(std::int64_t owner) const;
+
+  std::filesystem::path path_;
+  Database database_;
+  mutable NodeReader nodes_;
+  std::vector<Process> processes_;
+  mutable std::optional<std::vector<Outcome>> outcomes_;
+};
+
+// "SIGSEGV", or the number.
+std::string signal_name(std::int64_t signal);
+
+}  // namespace cutape::store

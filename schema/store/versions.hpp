@@ -1,0 +1,28 @@
+// Finds the version of each library file.
+//
+// Only cuBLASLt and three of cuDNN's parts state their own. The version functions of the others answer
+// for whichever part the loader happened to give them, which is the very thing that can be wrong.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace cutape::store {
+
+struct LibraryFile {
+  std::string name;  // the soname
+  std::string path;
+  std::string loaded_as;
+  std::string build_id;
+  std::string version;  // "9.19.0", or empty
+  std::string version_source;
+  int number = 0;  // how events name it; 0 unless it is cuDNN's or cuBLAS's
+
+  // From the soname; 0 if it has none.
+  [[nodiscard]] int major() const;
+};
+
+// Fills in the missing versions from the files on this machine, if they are still the ones that were loaded.
+void complete_versions(std::vector<LibraryFile>& libraries);
+
+}  // namespace cutape::store

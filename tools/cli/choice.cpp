@@ -1,0 +1,57 @@
+#include "tools/cli/choice.hpp"
+
+#include <algorithm>
+
+#include "schema/model/error.hpp"
+#include "schema/model/text.hpp"
+
+namespace cutape::cli {
+namespace {
+
+using store::Outcome;
+
+int weight(const Outcome& outcome) {
+  if (!outcome.status) return 3;
+  if (outcome.really_failed()) return 2;
+  return outcome.succeeded() ? 1 : 0;
+}
+
+}  // namespace
+
+Outcome most_telling_outcome(const store::Trace& trace, Digest call) {
+  const Outcome* best = nullptr;
+  for (const Outcome& outcome : trace.outcomes()) {
+    if (outcome.call == call && (best == nullptr || weight(outcome) > weight(*best))) best = &outcome;
+  }
+  if (best == nullptr)
+    throw BadInput(trace.path().string() + " is damaged: call " + call_id(call) + " has no outcome");
+  return *best;
+}
+
+Choice choose_call(const store::Trace& trace, const std::string& prefix) {
+  if (!prefix.empty()) return {most_telling_outcome(trace, trace.find_call(prefix)), ""};
+  const std::vector<Outcome>& all = trace.outcomes();
+  if (all.empty())
+    throw BadInput(trace.path().string() + " holds no calls: the job made none that cutape could see");
+  // Later failures tend to follow from the first. A nested one is part of its outer call.
+  for (const bool nested : {false, true}) {
+    const auto failure = std::ranges::find_if(
+        all, [&](const Outcome& outcome) { return outcome.really_failed() && outcome.nested == nested; });
+    if (failure != all.end())
+      return {*failure, failure->status ? "the first real failure" : "the call that never returned"};
+  }
+  const Outcome& last = *std::ranges::max_element(all, {}, [](const Outcome& outcome) {
+    return std::tuple(!outcome.nested, outcome.category == "compute", outcome.last_ns);
+  });
+  return {last, last.category == "compute" ? "nothing failed, so the last compute call"
+                                           : "nothing failed, so the last call"};
+}
+
+std::string brief_status(const store::Trace& trace, const Outcome& outcome) {
+  if (!outcome.status)
+    return trace.process(outcome.process).ending == "running" ? "in progress" : "never returned";
+  return outcome.succeeded() ? "success"
+                             : after(*outcome.status, "_STATUS_") + (outcome.routine ? " (routine)" : "");
+}
+
+}  // namespace cutape::cli

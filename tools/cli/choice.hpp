@@ -1,0 +1,24 @@
+// Picks the call that a verb works on.
+#pragma once
+
+#include <string>
+
+#include "schema/store/trace.hpp"
+
+namespace cutape::cli {
+
+struct Choice {
+  store::Outcome outcome;  // the most telling way in which it ended
+  std::string reason;      // why it was picked; empty if the user named it
+};
+
+// The call with this id or prefix, or without one the call that best explains the failure.
+Choice choose_call(const store::Trace& trace, const std::string& prefix);
+
+// A call that never returned comes before a real failure, and that before a success.
+store::Outcome most_telling_outcome(const store::Trace& trace, Digest call);
+
+// "success", "BAD_PARAM" or "never returned".
+std::string brief_status(const store::Trace& trace, const store::Outcome& outcome);
+
+}  // namespace cutape::cli

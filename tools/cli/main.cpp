@@ -1,0 +1,172 @@
+// Parses the command line, runs a verb, and turns a failure of ours into one line and an exit code.
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <functional>
+
+#include "replay/worker/worker.hpp"
+#include "schema/journal/location.hpp"
+#include "schema/model/error.hpp"
+#include "tools/cli/output.hpp"
+#include "tools/cli/verbs.hpp"
+
+namespace cutape::cli {
+namespace {
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "cutape " CUTAPE_VERSION);
+    app_.footer("Start with:  cutape record -o job.db -- python train.py");
+    app_.require_subcommand(0, 1);
+    add_record();
+    add_list();
+    add_show();
+    add_replay();
+    add_merge();
+    add_others();
+  }
+
+  int run(int count, char** arguments) {
+    try {
+      app_.parse(count, arguments);
+    } catch (const CLI::Success& success) {
+      return app_.exit(success);
+    } catch (const CLI::ParseError& error) {
+      const auto verbs = app_.get_subcommands();
+      throw BadInput(std::string(error.what()) + " (see `cutape " +
+                     (verbs.empty() ? "" : verbs.front()->get_name() + " ") + "--help`)");
+    }
+    if (verb_) return verb_();
+    std::fputs(app_.help().c_str(), stderr);
+    return bad_input;
+  }
+
+ private:
+  CLI::App& add_verb(const char* name, const char* description, const char* example,
+                     const std::function<int()>& verb) {
+    CLI::App& command = *app_.add_subcommand(name, description);
+    command.footer(std::string("Example:  cutape ") + example);
+    command.callback([this, verb] { verb_ = verb; });
+    return command;
+  }
+
+  static void add_trace(CLI::App& command, TraceOptions& options, bool takes_call) {
+    command.add_option("TRACE", options.trace, "The trace file")->required();
+    if (takes_call)
+      command.add_option(
+          "CALL", options.call,
+          "A call's id or a unique prefix; by default, the call that best explains the failure");
+    command.add_flag("--json", options.json, "Print one JSON object");
+  }
+
+  void add_record() {
+    CLI::App& command = add_verb("record", "Run a command and record its cuDNN, cuBLAS and cuBLASLt calls",
+                                 "record -o job.db -- python train.py", [this] { return record(record_); });
+    command
+        .add_option("-o,--output", record_.output,
+                    "The trace to write; %h, %p and %r stand for host, process id and rank")
+        ->type_name("TRACE")
+        ->envname(journal::output_variable);
+    command.add_option("--keep", record_.keep, "Keep all events, or only the latest (the default)")
+        ->transform(CLI::IsMember({"all", "latest"}, CLI::ignore_case))
+        ->envname(journal::keep_variable);
+    command
+        .add_option("--max-size", record_.max_size,
+                    "The limit for each process's journal and share of the trace; 48M by default")
+        ->type_name("SIZE")
+        ->envname(journal::max_size_variable);
+    command
+        .add_option("--journal-dir", record_.journal_folder,
+                    "A node-local folder for journals; by default one is chosen only if the trace is on a "
+                    "network disk")
+        ->type_name("DIR")
+        ->envname(journal::journal_folder_variable);
+    command.add_flag("-f,--force", record_.force, "Replace an existing trace");
+    command.add_option("COMMAND", record_.command, "The job and its arguments")->required();
+    command.positionals_at_end();
+  }
+
+  void add_list() {
+    CLI::App& command = add_verb("list", "List a trace's distinct calls, one line each",
+                                 "list job.db --function 'cublasLt*'", [this] { return list(list_); });
+    add_trace(command, list_, false);
+    command.add_flag("--failed", list_.failed, "Only calls that did not succeed");
+    command.add_option("--function", list_.function, "Only functions that match")->type_name("GLOB");
+    command.add_flag("--all", list_.all, "Also set-up calls, queries and routine probing");
+  }
+
+  void add_show() {
+    CLI::App& command = add_verb("show", "Show one call in full: arguments, outcome and stack",
+                                 "show job.db 3fa2", [this] { return show(show_); });
+    add_trace(command, show_, true);
+    command.add_flag("--process", show_.process,
+                     "Show the processes instead: libraries, GPUs, environment and how each ended");
+  }
+
+  void add_replay() {
+    CLI::App& command =
+        add_verb("replay", "Run a recorded call again, with no framework",
+                 "replay job.db 3fa2 --libs /opt/cudnn-9.14/lib", [this] { return replay(replay_); });
+    add_trace(command, replay_, true);
+    command.add_flag("--all", replay_.all, "Replay every distinct compute call")->excludes("CALL");
+    command.add_option("--libs", replay_.libraries, "Take the vendor's libraries from this folder")
+        ->type_name("DIR");
+    command.add_option("--seed", replay_.seed, "The seed of the synthetic data");
+    command
+        .add_option("--timeout", replay_.timeout_seconds,
+                    "Seconds after which a call counts as hung; 120 by default")
+        ->check(CLI::Range(0.01, 1e6).description(""));
+  }
+
+  void add_merge() {
+    CLI::App& command = add_verb("merge", "Join traces, such as those of several hosts",
+                                 "merge job-*.db -o job.db", [this] { return merge(merge_); });
+    command.add_option("TRACE", merge_.traces, "The traces to join")->required();
+    command.add_option("-o,--output", merge_.output, "The trace to write")->type_name("TRACE")->required();
+    command.add_flag("--json", merge_.json, "Print one JSON object");
+  }
+
+  void add_others() {
+    CLI::App& folding =
+        add_verb("fold", "Fold waiting journals into their trace, as every other verb does first",
+                 "fold job.db", [this] { return fold(fold_); });
+    add_trace(folding, fold_, false);
+    folding.add_flag("--at-exit", fold_.at_exit)->group("");
+    add_verb("coverage", "Print what is recorded and what replays, by function family", "coverage", [this] {
+      return coverage(coverage_json_);
+    }).add_flag("--json", coverage_json_, "Print one JSON object");
+    add_verb(replay::worker_verb, "", "", replay::serve).group("");
+  }
+
+  CLI::App app_{"cutape: a flight recorder and replayer for cuDNN, cuBLAS and cuBLASLt", "cutape"};
+  std::function<int()> verb_;
+  RecordOptions record_;
+  ListOptions list_;
+  ShowOptions show_;
+  ReplayOptions replay_;
+  MergeOptions merge_;
+  FoldOptions fold_;
+  bool coverage_json_ = false;
+};
+
+}  // namespace
+}  // namespace cutape::cli
+
+int main(int count, char** arguments) {
+  using namespace cutape;
+  try {
+    // `record` must hand its signal dispositions to the job as it got them.
+    if (count < 2 || std::string_view(arguments[1]) != "record") std::signal(SIGXFSZ, SIG_IGN);
+    return cli::CommandLine().run(count, arguments);
+  } catch (const CannotRun& error) {
+    cli::tell(error.what());
+    return cannot_run;
+  } catch (const std::bad_alloc&) {
+    cli::tell("out of host memory");
+    return cannot_run;
+  } catch (const std::exception& error) {
+    cli::tell(error.what());
+    return bad_input;
+  }
+}

@@ -1,0 +1,92 @@
+#include "tools/cli/output.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <ctime>
+#include <utility>
+
+#include "schema/model/text.hpp"
+
+namespace cutape::cli {
+
+void print(std::string_view line, std::FILE* stream) {
+  const std::string valid = valid_utf8(line);
+  std::string safe;
+  for (std::size_t at = 0; at < valid.size(); ++at) {
+    const auto byte = static_cast<unsigned char>(valid[at]);
+    // 0xc2 followed by 0x80 to 0x9f is a control character too.
+    const bool wide_control = byte == 0xc2 && static_cast<unsigned char>(valid[at + 1]) < 0xa0;
+    if (wide_control) ++at;
+    safe += byte < ' ' || byte == 0x7f || wide_control ? "\\x" + to_hex({&valid[at], 1})
+                                                       : std::string(1, valid[at]);
+  }
+  safe.erase(safe.find_last_not_of(' ') + 1);
+  std::fputs((safe + "\n").c_str(), stream);
+}
+
+void tell(std::string_view line) {
+  std::fflush(stdout);
+  print(fmt::format("cutape: {}", line), stderr);
+}
+
+void print_field(std::string_view label, std::string_view text, std::FILE* stream) {
+  while (!text.empty()) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    if (!line.empty()) print(fmt::format("  {:<11} {}", std::exchange(label, ""), line), stream);
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+  }
+}
+
+void print_table(const std::vector<std::string>& headings,
+                 const std::vector<std::vector<std::string>>& rows) {
+  std::vector<std::string> titles;
+  std::vector<std::size_t> widths;
+  for (const std::string& heading : headings) {
+    titles.push_back(after(heading, ">"));
+    widths.push_back(titles.back().size());
+    for (const auto& row : rows) widths.back() = std::max(widths.back(), row.at(titles.size() - 1).size());
+  }
+  const auto print_row = [&](const std::vector<std::string>& cells) {
+    std::string line;
+    for (std::size_t column = 0; column < cells.size(); ++column) {
+      const std::string padding(widths[column] - cells[column].size(), ' ');
+      line.append(headings[column].starts_with('>') ? padding + cells[column] : cells[column] + padding)
+          .append("  ");
+    }
+    print(line);
+  };
+  print_row(titles);
+  for (const auto& row : rows) print_row(row);
+}
+
+std::string count_text(std::int64_t count) {
+  std::string digits = std::to_string(count);
+  for (auto at = std::ssize(digits) - 3; at > (count < 0 ? 1 : 0); at -= 3) digits.insert(at, 1, ',');
+  return digits;
+}
+
+std::string counted(std::int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count_text(count), noun, count == 1 ? "" : noun.ends_with('s') ? "es" : "s");
+}
+
+std::string duration_text(double nanoseconds) {
+  if (nanoseconds >= 1e9) return fmt::format("{:.2f} s", nanoseconds / 1e9);
+  return nanoseconds >= 1e6 ? fmt::format("{:.2f} ms", nanoseconds / 1e6)
+                            : fmt::format("{:.1f} us", nanoseconds / 1e3);
+}
+
+std::string time_text(std::int64_t nanoseconds) {
+  const std::time_t seconds = nanoseconds / 1'000'000'000;
+  std::tm local{};
+  std::array<char, 64> text{};
+  std::strftime(text.data(), text.size(), "%Y-%m-%d %H:%M:%S", localtime_r(&seconds, &local));
+  return fmt::format("{}.{:06}", text.data(), nanoseconds % 1'000'000'000 / 1000);
+}
+
+std::string command_text(std::vector<std::string> words) {
+  words.insert(words.begin(), "cutape");
+  return shell_line(words);
+}
+
+}  // namespace cutape::cli

@@ -1,0 +1,33 @@
+// Printing. A trace's text may come from anywhere, so no control character in it reaches the terminal.
+#pragma once
+
+#include <cstdint>
+#include <cstdio>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cutape::cli {
+
+// One line; a line break in it is escaped too.
+void print(std::string_view line = {}, std::FILE* stream = stdout);
+// "cutape: ..." on standard error.
+void tell(std::string_view line);
+// A labelled line. The text may have several, which are then indented alike.
+void print_field(std::string_view label, std::string_view text, std::FILE* stream = stdout);
+
+// Columns whose heading starts with '>' are aligned to the right.
+void print_table(const std::vector<std::string>& headings, const std::vector<std::vector<std::string>>& rows);
+
+// "1,305"
+std::string count_text(std::int64_t count);
+// "1 call", "1,305 calls"
+std::string counted(std::int64_t count, std::string_view noun);
+// "12.3 us", "4.50 s"
+std::string duration_text(double nanoseconds);
+// Local time, to the microsecond.
+std::string time_text(std::int64_t nanoseconds);
+// A cutape command line that can be pasted into a shell.
+std::string command_text(std::vector<std::string> words);
+
+}  // namespace cutape::cli

@@ -1,0 +1,203 @@
+#include <fmt/chrono.h>
+#include <glob.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <set>
+
+#include "schema/journal/environment.hpp"
+#include "schema/journal/location.hpp"
+#include "schema/model/error.hpp"
+#include "schema/model/text.hpp"
+#include "schema/store/fold.hpp"
+#include "tools/cli/contents.hpp"
+#include "tools/cli/job.hpp"
+#include "tools/cli/output.hpp"
+#include "tools/cli/verbs.hpp"
+
+namespace cutape::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string escaped(std::string_view text, std::string_view special, char escape) {
+  std::string result;
+  for (const char letter : text) result.append(contains(special, {&letter, 1}) ? 1 : 0, escape) += letter;
+  return result;
+}
+
+std::string shim_path() {
+  fs::path shim = fs::canonical("/proc/self/exe").parent_path().parent_path() / "lib" / "libcutape.so";
+  if (!fs::exists(shim))
+    throw CannotRun(
+        fmt::format("{} is missing; it belongs beside the folder that holds cutape", shim.string()));
+  if (shim.string().find_first_of(" :") == std::string::npos) return shim;
+  // LD_PRELOAD has no way to quote those.
+  const fs::path folder = journal::private_folder("/tmp");
+  fs::path link = folder / fmt::format("libcutape-{}.so", call_id(make_node(shim.string())->digest()));
+  std::error_code error;
+  if (journal::claim_private_folder(folder)) fs::create_symlink(shim, link, error);
+  if (!journal::claim_private_folder(folder) || !fs::equivalent(shim, link, error)) {
+    throw CannotRun(
+        fmt::format("LD_PRELOAD cannot take the space or colon in {}, and no link to it could be made in {}",
+                    shim.string(), folder.string()));
+  }
+  return link;
+}
+
+// The traces that a path with %h, %p and %r stands for.
+class Destination {
+ public:
+  explicit Destination(std::string pattern) : pattern_(std::move(pattern)) {}
+
+  // For the shim, whose processes may change folder.
+  [[nodiscard]] std::string absolute_pattern() const {
+    return pattern_.starts_with('/') ? pattern_
+                                     : escaped(fs::current_path().string(), "%", '%') + "/" + pattern_;
+  }
+
+  [[nodiscard]] fs::path of_process(pid_t pid) const {
+    return journal::expand_path(pattern_, journal::host_name(), std::to_string(pid),
+                                std::to_string(journal::rank_from_environment().value_or(0)));
+  }
+
+  // Those on disk, as traces or as journals, that this job's processes could write to.
+  [[nodiscard]] std::set<fs::path> existing(std::string_view pid, bool journals_only) const {
+    const auto rank =
+        journal::launch_from_environment().empty() ? std::nullopt : journal::rank_from_environment();
+    const std::string pattern =
+        journal::expand_path(escaped(pattern_, "*?[\\", '\\'), journal::host_name(), pid,
+                             rank && !journals_only ? std::to_string(*rank) : "[0-9]*");
+    std::set<fs::path> traces;
+    for (const std::string_view suffix : {journal::folder_suffix, std::string_view()}) {
+      glob_t found{};
+      if (!suffix.empty() || !journals_only)
+        glob((pattern + std::string(suffix)).c_str(), 0, nullptr, &found);
+      for (const std::string_view path : std::span(found.gl_pathv, found.gl_pathc)) {
+        if (!suffix.empty() || !path.ends_with(journal::folder_suffix))
+          traces.insert(path.substr(0, path.size() - suffix.size()));
+      }
+      globfree(&found);
+    }
+    return traces;
+  }
+
+ private:
+  std::string pattern_;
+};
+
+bool belongs_to_run(const store::Trace& trace, const std::string& run) {
+  return std::ranges::all_of(trace.processes(),
+                             [&](const store::Process& process) { return process.run == run; }) &&
+         std::ranges::all_of(trace.runs(), [&](const store::Run& other) { return other.name == run; });
+}
+
+// Under a launcher each rank has its own `record`, and they share the trace.
+void clear_the_way(const fs::path& path, const std::string& run, bool force) {
+  std::error_code error;
+  if (fs::is_regular_file(path, error) && fs::file_size(path, error) == 0 &&
+      !fs::exists(store::journal_folder(path)))
+    return;
+  std::optional<store::Trace> trace;
+  try {
+    trace.emplace(path);
+  } catch (const BadInput& reason) {
+    throw BadInput(fmt::format("will not overwrite {}: {}", path.string(), reason.what()));
+  }
+  if (belongs_to_run(*trace, run)) return;
+  if (!force)
+    throw BadInput(
+        fmt::format("{} exists; choose another name with -o, or replace it with --force", path.string()));
+  if (std::ranges::count(trace->processes(), "running", &store::Process::ending) > 0)
+    throw BadInput(fmt::format("{} is still being recorded by another job", path.string()));
+  fs::remove(path);
+  fs::remove_all(store::journal_folder(path));
+}
+
+void check_writable(const fs::path& path) {
+  const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
+  int error = access((folder / ".").c_str(), W_OK | X_OK) != 0 ? errno : 0;
+  if (store::journal_folder(path).filename().string().size() > NAME_MAX) error = ENAMETOOLONG;
+  if (!path.has_filename()) error = EISDIR;
+  if (error != 0)
+    throw BadInput(fmt::format("cannot write {}: {}", path.string(),
+                               error == ENOENT ? "its folder does not exist" : std::strerror(error)));
+}
+
+std::map<std::string, std::string> job_variables(const RecordOptions& options) {
+  const std::string preloaded = journal::environment("LD_PRELOAD");
+  std::map<std::string, std::string> variables = {
+      {"LD_PRELOAD", contains(preloaded, "libcutape")
+                         ? preloaded
+                         : shim_path() + (preloaded.empty() ? "" : ":" + preloaded)},
+      {journal::recorder_variable, journal::process_birth(getpid())}};
+  if (!options.keep.empty()) variables[journal::keep_variable] = options.keep;
+  if (!options.max_size.empty()) {
+    const auto size = parse_size(options.max_size);
+    if (!size || *size < journal::minimum_size || *size > journal::maximum_size)
+      throw BadInput(
+          fmt::format("--max-size is '{}', and must be a size from 1M to 4G, such as 64M", options.max_size));
+    variables[journal::max_size_variable] = std::to_string(*size);
+  }
+  if (!options.journal_folder.empty())
+    variables[journal::journal_folder_variable] = fs::absolute(options.journal_folder);
+  return variables;
+}
+
+void report(const fs::path& path) {
+  const store::Trace trace(path, store::Trace::as_it_is);
+  tell(fmt::format("{}: {}", path.string(), contents_text(trace)));
+  const bool failed = std::ranges::any_of(trace.outcomes(), &store::Outcome::really_failed);
+  if (!trace.outcomes().empty()) tell("next: " + command_text({failed ? "show" : "list", path.string()}));
+}
+
+}  // namespace
+
+int record(const RecordOptions& options) {
+  const std::string launch = journal::launch_from_environment();
+  store::Run run;
+  run.name = launch.empty() ? journal::process_birth(getpid()) : launch;
+  run.host = journal::host_name();
+  run.command = shell_line(options.command);
+  run.environment = journal::allowed_environment();
+
+  const Destination destination(
+      options.output.empty()
+          ? fmt::format("cutape-{:%Y%m%d-%H%M%S}-{}.db", fmt::localtime(std::time(nullptr)), getpid())
+          : options.output);
+  std::map<std::string, std::string> variables = job_variables(options);
+  variables[journal::output_variable] = destination.absolute_pattern();
+  variables[journal::run_variable] = run.name;
+  check_command(options.command.front());
+  check_writable(destination.of_process(getpid()));
+  for (const fs::path& path : destination.existing(std::to_string(getpid()), false))
+    clear_the_way(path, run.name, options.force);
+
+  run.started_ns = store::now_ns();
+  const JobResult job = run_job(options.command, variables);
+  run.ended_ns = store::now_ns();
+  run.pid = job.pid;
+  if (WIFEXITED(job.wait_status)) run.exit_code = WEXITSTATUS(job.wait_status);
+  if (WIFSIGNALED(job.wait_status)) run.signal = WTERMSIG(job.wait_status);
+
+  std::set<fs::path> traces = destination.existing("[0-9]*", true);
+  if (traces.empty()) traces.insert(destination.of_process(job.pid));
+  for (const fs::path& path : traces) {
+    try {
+      store::settle(path, run);
+      report(path);
+    } catch (const std::exception& error) {
+      // The job's exit code is not ours to change.
+      tell(fmt::format("{}{}", error.what(),
+                       fs::exists(store::journal_folder(path))
+                           ? "; the journals stay beside it, and any cutape verb will fold them"
+                           : ""));
+    }
+  }
+  return end_as(job.wait_status);
+}
+
+}  // namespace cutape::cli

@@ -1,0 +1,177 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "schema/model/error.hpp"
+#include "schema/model/names.hpp"
+#include "schema/model/text.hpp"
+#include "tools/cli/choice.hpp"
+#include "tools/cli/json.hpp"
+#include "tools/cli/output.hpp"
+#include "tools/cli/show_process.hpp"
+#include "tools/cli/verbs.hpp"
+
+namespace cutape::cli {
+namespace {
+
+using journal::Flag;
+using store::Event;
+
+// What there is to tell of one call.
+struct Account {
+  Account(const store::Trace& trace, const store::Outcome& outcome) {
+    const std::vector<Event> events = trace.notable_events(outcome.call);
+    const auto own = std::ranges::find(events, outcome.status, &Event::status);
+    if (own != events.end()) event = *own;
+    if (event) details = trace.details(*event);
+    stack = details["stack"];
+    for (auto other = events.begin(); other != events.end() && stack.is_null(); ++other) {
+      stack = trace.details(*other)["stack"];
+      stack_is_own = false;
+    }
+  }
+
+  std::optional<Event> event;
+  Value details;
+  Value stack;
+  bool stack_is_own = true;
+};
+
+// A descriptor that has been printed once is not spelled out again, which makes an attention graph fit.
+class TreePrinter {
+ public:
+  void print_section(std::string_view title, const Value& tree) {
+    if (!tree.node || tree.node->fields().empty()) return;
+    print();
+    print(title);
+    print_fields(*tree.node, 1);
+  }
+
+ private:
+  void print_fields(const Node& node, std::size_t depth) {
+    for (const auto& [name, value] : node.fields()) {
+      const bool is_step =
+          value.node && (value.node->type() == name || value.node->type() == Node::list_type);
+      const bool repeated = value.node && value.node->type().starts_with("CUDNN_BACKEND_") &&
+                            value.node->fields().size() > 3 && !printed_.insert(value.node->digest()).second;
+      const Value& uid = value["CUDNN_ATTR_TENSOR_UNIQUE_ID"];
+      const std::string again = !repeated       ? ""
+                                : uid.is_null() ? " (as above)"
+                                                : " (uid " + to_text(uid) + ", as above)";
+      print(fmt::format("{:{}}{}: {}{}", "", 2 * depth, name, is_step ? "" : to_text(value), again));
+      if (value.node && !repeated) print_fields(*value.node, depth + 1);
+    }
+  }
+
+  std::unordered_set<Digest> printed_;
+};
+
+std::string frame_text(const store::Frame& frame) {
+  const std::string module = std::filesystem::path(frame.module).filename().string();
+  if (!frame.file.empty()) return fmt::format("{} at {}:{}", frame.function, frame.file, frame.line);
+  return frame.function.empty() ? fmt::format("{}+{:#x}", module, frame.offset)
+                                : fmt::format("{} in {}", frame.function, module);
+}
+
+void print_event(const store::Trace& trace, const Event& event) {
+  const store::Process& process = trace.process(event.process);
+  std::string where = fmt::format("{}, thread {}", process.label(), event.thread);
+  if (event.device) where += fmt::format(", device {}", *event.device);
+  if (event.stream) where += fmt::format(", stream {:#x}", static_cast<std::uint64_t>(*event.stream));
+  print_field("where", where + (event.has(Flag::capturing) ? ", during stream capture" : ""));
+  print_field("when",
+              time_text(event.started_ns) +
+                  (event.duration_ns > 0
+                       ? ", for " + duration_text(static_cast<double>(event.duration_ns)) + " on the host"
+                       : ""));
+  if (!event.status)
+    print_field("then", event.has(Flag::unwound)
+                            ? "an exception, longjmp or the end of its thread left the call"
+                            : "the process " + process.ending_text());
+  if (event.outer != 0) print_field("inside", "call " + call_id(event.outer));
+  if (event.context_error != 0)
+    print_field("context", fmt::format("already dead on entry, with CUDA error {}", event.context_error));
+  if (const store::LibraryFile* library = process.library(event.library))
+    print_field("library", fmt::format("{} {} {}", library->name, library->version, library->path));
+}
+
+void print_call(const store::Trace& trace, const Choice& choice, const Account& account) {
+  const store::Outcome& chosen = choice.outcome;
+  print(fmt::format("call {}  {}{}", call_id(chosen.call), chosen.function,
+                    choice.reason.empty() ? "" : "  (" + choice.reason + ")"));
+  print_field("summary", chosen.summary);
+  for (const store::Outcome& outcome : trace.outcomes()) {
+    if (outcome.call != chosen.call) continue;
+    print_field("status",
+                fmt::format("{}, {}{}", outcome.status.value_or(brief_status(trace, outcome)),
+                            counted(outcome.count, "time"), outcome.routine ? " (routine probing)" : ""));
+  }
+  print_field(chosen.succeeded() ? "remarks" : "reason", account.details["message"].bytes);
+  if (account.event) print_event(trace, *account.event);
+  TreePrinter printer;
+  printer.print_section("arguments", Value::tree(trace.node(chosen.call)));
+  for (const char* section : {"outputs", "pointers", "memory"})
+    printer.print_section(section, account.details[section]);
+  if (account.stack.is_null()) return;
+  print();
+  print(account.stack_is_own ? "stack" : "first seen at (another occurrence of the same call)");
+  int depth = 0;
+  for (const store::Frame& frame : trace.native_frames(account.stack))
+    print(fmt::format("  #{:<2} {}", depth++, frame_text(frame)));
+}
+
+Json event_json(const store::Trace& trace, const Event& event) {
+  const store::Process& process = trace.process(event.process);
+  const store::LibraryFile* library = process.library(event.library);
+  return {{"host", process.host},
+          {"pid", process.pid},
+          {"rank", or_null(process.rank)},
+          {"thread", event.thread},
+          {"device", or_null(event.device)},
+          {"stream", or_null(event.stream)},
+          {"started_ns", event.started_ns},
+          {"duration_ns", event.duration_ns},
+          {"capturing", event.has(Flag::capturing)},
+          {"outer", event.outer != 0 ? Json(call_id(event.outer)) : Json()},
+          {"context_error", or_null(store::unless_empty(event.context_error))},
+          {"library", library != nullptr ? Json(library->path) : Json()},
+          {"library_version", library != nullptr ? Json(library->version) : Json()}};
+}
+
+Json call_json(const store::Trace& trace, const Choice& choice, const Account& account) {
+  Json json = to_json(choice.outcome);
+  json["chosen_because"] = or_null(store::unless_empty(choice.reason));
+  json["event"] = account.event ? event_json(trace, *account.event) : Json();
+  json["arguments"] = to_json(Value::tree(trace.node(choice.outcome.call)));
+  for (const char* section : {"outputs", "pointers", "memory"})
+    json[section] = to_json(account.details[section]);
+  json["stack"] = Json::array();
+  for (const store::Frame& frame : trace.native_frames(account.stack)) {
+    json["stack"].push_back({{"module", frame.module},
+                             {"offset", frame.offset},
+                             {"function", frame.function},
+                             {"file", frame.file},
+                             {"line", frame.line}});
+  }
+  json["stack_is_own"] = account.stack_is_own;
+  return json;
+}
+
+}  // namespace
+
+int show(const ShowOptions& options) {
+  const store::Trace trace(options.trace);
+  if (options.process) {
+    show_processes(trace, options.json);
+    return done;
+  }
+  const Choice choice = choose_call(trace, options.call);
+  const Account account(trace, choice.outcome);
+  if (options.json)
+    print_json(call_json(trace, choice, account));
+  else
+    print_call(trace, choice, account);
+  return done;
+}
+
+}  // namespace cutape::cli
