@@ -76,7 +76,7 @@ NodeRef next_recipe(const api::Function& function, const Node& call) {
     case api::Effect::set_attribute:
       return after_attribute(call, *recipe);
     case api::Effect::finalize:
-      return recipe->with(names::finalized, Value::boolean(true));
+      return problem::finalized(recipe);
     default:
       return nullptr;
   }

@@ -1,19 +1,30 @@
 #include "schema/problem/attention.hpp"
 
+#include <functional>
 #include <set>
 
 namespace cutape::problem {
 namespace {
 
-// The product that a tensor comes from, through operations that keep its shape.
-const Operation* source_product(const Graph& graph, std::int64_t uid, std::set<std::int64_t>& visited) {
+// The nearest operation that a tensor comes from and that `wanted` accepts, looking no further than a
+// product.
+const Operation* find_source(const Graph& graph, std::int64_t uid,
+                             const std::function<bool(const Operation&)>& wanted,
+                             std::set<std::int64_t>& visited) {
   const Operation* producer = visited.insert(uid).second ? graph.producer(uid) : nullptr;
-  if (producer == nullptr || producer->kind == "MATMUL") return producer;
+  if (producer == nullptr || wanted(*producer)) return producer;
   for (const Operation::Port& port : producer->ports) {
-    const Operation* product = port.written ? nullptr : source_product(graph, port.uid, visited);
-    if (product != nullptr) return product;
+    const Operation* source =
+        port.written || producer->kind == "MATMUL" ? nullptr : find_source(graph, port.uid, wanted, visited);
+    if (source != nullptr) return source;
   }
   return nullptr;
+}
+
+const Operation* find_source(const Graph& graph, std::int64_t uid,
+                             const std::function<bool(const Operation&)>& wanted) {
+  std::set<std::int64_t> visited;
+  return find_source(graph, uid, wanted, visited);
 }
 
 bool is_input(const Graph& graph, const GraphTensor* tensor) {
@@ -25,23 +36,28 @@ bool has_rank_four(const GraphTensor* tensor) {
   return tensor != nullptr && tensor->layout.dimensions.size() == 4;
 }
 
-// The backward pass multiplies dO by O. dO also goes into products, and O into nothing else.
-const GraphTensor* find_forward_output(const Graph& graph, const Layout& query) {
-  for (const GraphTensor& tensor : graph.tensors) {
-    const auto& sizes = tensor.layout.dimensions;
-    if (!is_input(graph, &tensor) || sizes.size() != 4 ||
-        !std::equal(sizes.begin(), sizes.end() - 1, query.dimensions.begin()))
-      continue;
-    int multiplications = 0;
-    int others = 0;
-    for (const Operation& operation : graph.operations) {
-      for (const Operation::Port& port : operation.ports) {
-        if (port.uid == tensor.uid) ++(operation.pointwise_mode() == "MUL" ? multiplications : others);
+// The input behind a tensor that is only its transposition.
+const GraphTensor* through_reshape(const Graph& graph, const GraphTensor* tensor) {
+  const Operation* producer = tensor != nullptr ? graph.producer(tensor->uid) : nullptr;
+  return producer != nullptr && producer->kind == "RESHAPE" ? graph.tensor(*producer, "X") : tensor;
+}
+
+// The backward pass multiplies dO by O element by element, and by the transposed V as a product.
+void find_output_and_value(const Graph& graph, Attention& attention) {
+  for (const Operation& multiplication : graph.operations) {
+    if (multiplication.pointwise_mode() != "MUL") continue;
+    for (const auto& [gradient_role, output_role] : {std::pair("X", "B"), {"B", "X"}}) {
+      const GraphTensor* gradient = graph.tensor(multiplication, gradient_role);
+      const GraphTensor* output = graph.tensor(multiplication, output_role);
+      if (!is_input(graph, gradient) || !is_input(graph, output) || !has_rank_four(output)) continue;
+      for (const Operation& product : graph.operations) {
+        if (product.kind != "MATMUL" || graph.tensor(product, "A") != gradient) continue;
+        attention.output = output;
+        attention.value = through_reshape(graph, graph.tensor(product, "B"));
+        attention.value_is_transposed = attention.value == graph.tensor(product, "B");
       }
     }
-    if (multiplications == 1 && others == 0 && sizes.back() > 1) return &tensor;
   }
-  return nullptr;
 }
 
 std::optional<Attention> fused_attention(const Graph& graph, const Operation& operation) {
@@ -51,10 +67,12 @@ std::optional<Attention> fused_attention(const Graph& graph, const Operation& op
   const auto& sizes = key->layout.dimensions;
   const bool transposed =
       sizes[3] != query->layout.dimensions[3] || (key->layout.strides[2] == 1 && key->layout.strides[3] != 1);
-  Attention attention{operation.kind == "SDPA_BWD", query->layout, sizes[1], sizes[transposed ? 3 : 2]};
+  Attention attention{operation.kind == "SDPA_BWD", query->layout, sizes[1],
+                      sizes[transposed ? 3 : 2],    query->uid,    key->uid};
   if (attention.backward) {
     attention.statistics = graph.tensor(operation, "STATS");
     attention.output = graph.tensor(operation, "O");
+    attention.value = graph.tensor(operation, "V");
   }
   return attention;
 }
@@ -63,23 +81,35 @@ std::optional<Attention> fused_attention(const Graph& graph, const Operation& op
 
 std::optional<Attention> find_attention(const Graph& graph) {
   if (const Operation* fused = graph.first("SDPA_")) return fused_attention(graph, *fused);
+  const auto subtracts_per_row = [&](const Operation& operation) {
+    const GraphTensor* subtrahend =
+        operation.pointwise_mode() == "SUB" ? graph.tensor(operation, "B") : nullptr;
+    return has_rank_four(subtrahend) && subtrahend->layout.dimensions[3] == 1 &&
+           subtrahend->layout.element != nullptr && !subtrahend->layout.element->is_integer() &&
+           !subtrahend->by_value;
+  };
   for (const Operation& exponential : graph.operations) {
-    const Operation::Port* shifted = exponential.pointwise_mode() == "EXP" ? exponential.port("X") : nullptr;
-    const Operation* subtraction = shifted != nullptr ? graph.producer(shifted->uid) : nullptr;
-    if (subtraction == nullptr || subtraction->pointwise_mode() != "SUB") continue;
-    const GraphTensor* scores = graph.tensor(*subtraction, "X");
-    std::set<std::int64_t> visited;
-    const Operation* product = has_rank_four(scores) ? source_product(graph, scores->uid, visited) : nullptr;
+    const GraphTensor* scores =
+        exponential.pointwise_mode() == "EXP" ? graph.tensor(exponential, "X") : nullptr;
+    const Operation* subtraction =
+        has_rank_four(scores) ? find_source(graph, scores->uid, subtracts_per_row) : nullptr;
+    if (subtraction == nullptr) continue;
+    const Operation* product = find_source(
+        graph, scores->uid, [](const Operation& operation) { return operation.kind == "MATMUL"; });
     if (product == nullptr || !has_rank_four(graph.tensor(*product, "A")) ||
         !has_rank_four(graph.tensor(*product, "B")))
       continue;
     const GraphTensor* subtrahend = graph.tensor(*subtraction, "B");
-    Attention attention{is_input(graph, subtrahend), graph.tensor(*product, "A")->layout,
-                        graph.tensor(*product, "B")->layout.dimensions[1], scores->layout.dimensions[3]};
+    Attention attention{is_input(graph, subtrahend),
+                        graph.tensor(*product, "A")->layout,
+                        graph.tensor(*product, "B")->layout.dimensions[1],
+                        scores->layout.dimensions[3],
+                        product->port("A")->uid,
+                        product->port("B")->uid};
     if (attention.backward) {
       attention.statistics = subtrahend;
-      attention.output = find_forward_output(graph, attention.query);
       attention.scores = scores;
+      find_output_and_value(graph, attention);
     }
     return attention;
   }

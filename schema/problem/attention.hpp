@@ -13,11 +13,15 @@ struct Attention {
   Layout query;
   std::int64_t key_heads = 0;
   std::int64_t keys = 0;
+  std::int64_t query_uid = 0;
+  std::int64_t key_uid = 0;
 
   // Of the backward pass: the forward pass's results, which it takes as inputs.
   const GraphTensor* statistics = nullptr;
   const GraphTensor* output = nullptr;
-  // Where it is spelled out: the scores that the statistics are subtracted from.
+  const GraphTensor* value = nullptr;
+  bool value_is_transposed = false;
+  // Where it is spelled out: what is exponentiated, which is the masked scores less the statistics.
   const GraphTensor* scores = nullptr;
 };
 

@@ -42,6 +42,11 @@ constexpr auto operation_names = std::to_array<OperationNames>({
     {"SDPA_BWD", "SDPA_BWD", " DQ DK DV "},
 });
 
+OperationNames names_of(std::string_view kind) {
+  const auto* listed = std::ranges::find(operation_names, kind, &OperationNames::kind);
+  return listed != operation_names.end() ? *listed : OperationNames{kind, kind, " Y OUTPUT "};
+}
+
 bool is_written(const Operation& operation, const OperationNames& names, const std::string& role) {
   const bool inference = operation.setting("NORM_FWD_PHASE").as_name() == "CUDNN_NORM_FWD_INFERENCE";
   if (inference && role != "Y") return false;
@@ -56,12 +61,9 @@ void add_tensor(std::vector<GraphTensor>& tensors, const Value& descriptor) {
 }
 
 Operation read_operation(const NodeRef& node, std::vector<GraphTensor>& tensors) {
-  Operation operation{std::string(between(node->type(), operation_prefix, "_DESCRIPTOR")), {}, node};
-  const auto* listed = std::ranges::find(operation_names, operation.kind, &OperationNames::kind);
-  const OperationNames names = listed != operation_names.end()
-                                   ? *listed
-                                   : OperationNames{operation.kind, operation.kind, " Y OUTPUT "};
-  const std::string prefix = "CUDNN_ATTR_OPERATION_" + std::string(names.attribute_stem) + "_";
+  Operation operation{operation_kind(node->type()), {}, node};
+  const OperationNames names = names_of(operation.kind);
+  const std::string prefix = attribute_prefix(operation.kind);
   for (const auto& [name, value] : node->fields()) {
     for (const Value& item : value.items()) {
       if (!item.node || item.node->type() != names::tensor) continue;
@@ -74,11 +76,19 @@ Operation read_operation(const NodeRef& node, std::vector<GraphTensor>& tensors)
   return operation;
 }
 
-NodeRef finalized(const NodeRef& node) {
-  return node->with(names::finalized, Value::boolean(true));
+}  // namespace
+
+std::string operation_kind(std::string_view descriptor_type) {
+  return std::string(between(descriptor_type, operation_prefix, "_DESCRIPTOR"));
 }
 
-}  // namespace
+std::string attribute_prefix(std::string_view kind) {
+  return "CUDNN_ATTR_OPERATION_" + std::string(names_of(kind).attribute_stem) + "_";
+}
+
+NodeRef finalized(const NodeRef& recipe) {
+  return recipe->with(names::finalized, Value::boolean(true));
+}
 
 GraphTensor graph_tensor(const Value& descriptor) {
   const auto attribute = [&](const char* name) -> const Value& {

@@ -63,6 +63,12 @@ struct Graph {
 
 GraphTensor graph_tensor(const Value& descriptor);
 
+// "MATMUL" of CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR, and how the names of that kind's attributes start.
+std::string operation_kind(std::string_view descriptor_type);
+std::string attribute_prefix(std::string_view kind);
+
+NodeRef finalized(const NodeRef& recipe);
+
 // The graph that a backend call is about.
 Graph graph_of_call(const Node& call);
 

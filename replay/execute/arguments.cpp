@@ -1,0 +1,137 @@
+// The half of Builder that makes a function's arguments.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "replay/execute/builder.hpp"
+#include "schema/model/error.hpp"
+#include "schema/model/names.hpp"
+#include "schema/model/text.hpp"
+
+namespace cutape::replay {
+namespace {
+
+constexpr std::size_t output_room = std::size_t{64} * 1024;
+constexpr std::int64_t max_requested = 1 << 20;
+
+// What kind of descriptor the library expects to be handed for an attribute that it fills in.
+std::string_view filled_type(const std::string& attribute) {
+  if (attribute.ends_with("RESULTS") || attribute.ends_with("ENGINE_CONFIG")) return names::config;
+  if (attribute.ends_with("CFG_ENGINE")) return names::engine;
+  if (attribute.ends_with("KNOB_CHOICES")) return names::knob;
+  if (attribute.ends_with("KNOB_INFO")) return "CUDNN_BACKEND_KNOB_INFO_DESCRIPTOR";
+  if (attribute.ends_with("LAYOUT_INFO")) return "CUDNN_BACKEND_LAYOUT_INFO_DESCRIPTOR";
+  return attribute.ends_with("OPERATION_GRAPH") ? names::graph : names::tensor;
+}
+
+}  // namespace
+
+std::uint64_t Builder::host_copy(std::string_view bytes, std::size_t room) {
+  auto& memory = host_.emplace_back(std::max(bytes.size(), room) / sizeof(std::max_align_t) + 2);
+  bytes.copy(reinterpret_cast<char*>(memory.data()), bytes.size());
+  return reinterpret_cast<std::uint64_t>(memory.data());
+}
+
+std::uint64_t Builder::word(const Value& value, const std::string& path) {
+  switch (value.kind) {
+    case Kind::null:
+      return 0;
+    case Kind::node:
+      return object(value.node, path);
+    case Kind::buffer:
+      if (memory_ == nullptr) throw CannotRun("the buffer " + path + " is of a kind that cannot be rebuilt");
+      return memory_->address(path);
+    case Kind::unreadable:
+      return Memory::unreadable_address();
+    case Kind::destroyed:
+      throw CannotRun(path +
+                      " had been destroyed when the job used it, and a use after free cannot be made again");
+    case Kind::untracked:
+      throw CannotRun(path + " is not a descriptor that the recorder saw being made");
+    default:
+      throw CannotRun("the content of " + path + " was not recorded");
+  }
+}
+
+std::string Builder::payload(const Value& value, const std::string& path) {
+  if (value.kind == Kind::scalar || value.kind == Kind::array) return value.bytes;
+  if (!value.node || value.node->type() != Node::list_type) return std::string(bytes_of(word(value, path)));
+  std::string words;
+  for (const auto& [name, item] : value.node->fields()) words += bytes_of(word(item, join_path(path, name)));
+  return words;
+}
+
+std::uint64_t Builder::room_for_output(const api::Parameter& parameter, const Node& call) {
+  if (parameter.role == api::Role::filled) return blank(parameter.type->name);
+  std::int64_t requested = 0;
+  for (const char* name : {"requestedElementCount", "requestedAlgoCount", "sizeInBytes", "max_size"})
+    requested = std::max(requested, call[name].as_integer());
+  if (requested > max_requested)
+    throw CannotRun(
+        fmt::format("the call asks for {} results, and at most {} are replayed", requested, max_requested));
+  if (parameter.role != api::Role::attribute ||
+      call["attributeType"].as_name() != "CUDNN_TYPE_BACKEND_DESCRIPTOR") {
+    return host_copy({}, output_room + requested * std::max<std::size_t>(parameter.type->size, 16));
+  }
+  std::string descriptors;
+  for (std::int64_t index = 0; index < requested; ++index)
+    descriptors += bytes_of(blank_backend(filled_type(call["attributeName"].as_name())));
+  return host_copy(descriptors);
+}
+
+// For an argument of which only null-ness was recorded.
+std::uint64_t Builder::stand_in(const api::Parameter& parameter, const Node& call, const std::string& path) {
+  if (parameter.type->name == "cudaGraph_t" && device_ != nullptr) {
+    if (!cuda_graph_) cuda_graph_ = device_->make_graph();
+    return reinterpret_cast<std::uint64_t>(cuda_graph_.get());
+  }
+  if (parameter.role == api::Role::reference && api::find_lt_kind(parameter.type->name) != nullptr &&
+      !call.type().ends_with("Destroy"))
+    return blank(parameter.type->name);
+  // A count that made no sense, or a scalar of no known type. The library should refuse those unread.
+  const bool is_data = parameter.role == api::Role::attribute || parameter.role == api::Role::array ||
+                       parameter.role == api::Role::scalar;
+  if (!is_data || call["attributeType"].as_name() == "CUDNN_TYPE_CHAR")
+    throw CannotRun("the content of " + path + " was not recorded");
+  notes_.push_back("the content of " + path + " was not recorded, and is zeros here");
+  return host_copy({}, output_room);
+}
+
+std::uint64_t Builder::argument(const api::Parameter& parameter, const Node& call, const std::string& path) {
+  const Value& value = call[parameter.name];
+  const bool is_array = parameter.role == api::Role::attribute || parameter.role == api::Role::object_array;
+  if (value.kind == Kind::output) return room_for_output(parameter, call);
+  if (value.kind == Kind::opaque) return stand_in(parameter, call, path);
+  if (value.kind == Kind::scalar || value.kind == Kind::array)
+    return host_copy(value.bytes, output_room / 16);
+  if (call["attributeName"].as_name() == names::plan_json)
+    throw CannotRun("a plan's JSON form is not kept, only the graph and engine in it");
+  if (is_array && !value.is_null() && value.kind != Kind::unreadable) return host_copy(payload(value, path));
+  if (parameter.role == api::Role::lt_algorithm && value.node) return lt_algorithm(*value.node, call);
+  if (value.kind == Kind::untracked && contains(parameter.type->name, "Handle")) {
+    notes_.push_back("the recorder did not see " + path +
+                     " being made, so a new one with default settings stands in");
+    return blank(parameter.type->name);
+  }
+  return word(value, path);
+}
+
+Slots Builder::arguments(const api::Function& function, const Node& call,
+                         const std::function<std::string(std::string_view)>& path_of, int skipped) {
+  Slots slots{};
+  for (const api::Parameter& parameter : function.parameters) {
+    if (&parameter - function.parameters.data() == skipped || parameter.role == api::Role::stream) continue;
+    if (parameter.role != api::Role::value) {
+      slots.at(parameter.slot) = argument(parameter, call, path_of(parameter.name));
+      continue;
+    }
+    const Value& value = call[parameter.name];
+    const bool is_real = parameter.slot >= api::first_real_slot && parameter.slot < api::first_stack_slot;
+    slots.at(parameter.slot) = is_real ? load<std::uint64_t>(value.bytes) : value.as_integer();
+    if (parameter.type->size > 8) slots.at(parameter.slot + 1) = load<std::uint64_t>(value.bytes, 8);
+  }
+  return slots;
+}
+
+}  // namespace cutape::replay

@@ -1,0 +1,201 @@
+#include "replay/execute/executor.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "replay/execute/substitution.hpp"
+#include "schema/model/error.hpp"
+#include "schema/model/names.hpp"
+#include "schema/model/text.hpp"
+#include "schema/problem/prerequisites.hpp"
+#include "schema/problem/summary.hpp"
+
+namespace cutape::replay {
+namespace {
+
+bool holds_handle(const Node& node) {
+  return node.type().ends_with("Handle_t") || std::ranges::any_of(node.fields(), [](const Field& field) {
+           return field.value.node && holds_handle(*field.value.node);
+         });
+}
+
+// Without a GPU every engine is refused, whatever it was asked, so that would reproduce nothing.
+bool is_about_engines(const Node& call) {
+  const std::string type = to_text(call["descriptor"]);
+  return (type == names::engine || type == names::config || type == names::plan) ||
+         (type == names::heuristic && call.type() == "cudnnBackendGetAttribute");
+}
+
+bool needs_gpu(const api::Function& function, const Request& request) {
+  const Node& call = *request.call;
+  if (call.find("descriptor") != nullptr) return is_about_engines(call);
+  if (function.effect == api::Effect::create && function.category == api::Category::query)
+    return request.job_had_gpu;
+  const Value& handle = function.parameters.empty() ? call["handle"] : call[function.parameters.front().name];
+  // A null handle is refused on the host.
+  return function.category == api::Category::compute
+             ? !handle.is_null()
+             : holds_handle(call) ||
+                   (handle.kind == Kind::untracked && function.category == api::Category::query);
+}
+
+class Attempt {
+ public:
+  Attempt(Libraries& libraries, const Device& device, const Request& request,
+          const Executor::Progress& progress, Trial& trial)
+      : libraries_(libraries),
+        device_(device),
+        request_(request),
+        progress_(progress),
+        trial_(trial),
+        call_(request.call),
+        function_(Libraries::find(call_->type())),
+        builder_(libraries, device.present() ? &device : nullptr, trial.notes) {}
+
+  void run() {
+    refuse_what_cannot_run();
+    trial_.engine = problem::algorithm_text(*call_, true);
+    progress_(Stage::rebuilding, trial_);
+    std::vector<problem::Operand> operands = problem::operands_of(*call_);
+    if ((*call_)["executionPlan"].node && on_gpu_) plan_workspace(operands);
+    for (const problem::Operand& operand : operands) {
+      if (lower(operand.path) == "workspace")
+        trial_.workspace_bytes = static_cast<std::int64_t>(operand.layout.bytes());
+      if (!operand.pointees.empty())
+        trial_.notes.push_back(fmt::format(
+            "where the entries of {} pointed is not recorded; each has an aligned matrix of its own",
+            operand.path));
+    }
+    const auto prerequisites =
+        on_gpu_ ? problem::prerequisites_of(*call_) : std::vector<problem::Prerequisite>{};
+    for (const problem::Prerequisite& each : prerequisites)
+      operands.insert(operands.end(), each.operands.begin(), each.operands.end());
+
+    progress_(Stage::filling, trial_);
+    memory_.emplace(on_gpu_ ? &device_ : nullptr, *call_, std::move(operands), request_.seed);
+    if (std::string note = memory_->derive_attention_inputs(*call_); !note.empty())
+      trial_.notes.push_back(std::move(note));
+    builder_.use(*memory_);
+
+    progress_(Stage::rebuilding, trial_);
+    if (on_gpu_ && call_->type() == "cublasLtMatmul" && (*call_)["algo"].node)
+      settle_lt_algorithm(libraries_, builder_, request_, trial_);
+    for (const problem::Prerequisite& each : prerequisites) run_prerequisite(each);
+    execute(builder_.arguments(function_, *call_, [](std::string_view name) { return std::string(name); }));
+  }
+
+ private:
+  void refuse_what_cannot_run() {
+    if (call_->find("raw_arguments") != nullptr || call_->find("too_large_to_keep") != nullptr)
+      throw CannotRun("the trace holds the function of this call, but not its arguments");
+    on_gpu_ = needs_gpu(function_, request_);
+    if (!problem::knows_operands(function_) && (on_gpu_ || function_.header == "cublas"))
+      throw CannotRun(fmt::format("{} is recorded but not replayed; see `cutape coverage`", function_.name));
+    if (on_gpu_) device_.require();
+    if (is_about_engines(*call_) && !request_.recorded_version.empty() &&
+        request_.recorded_version != trial_.machine.library_version) {
+      trial_.substitutions.emplace_back(
+          "engine numbers belong to one release, so this number may mean another engine here");
+    }
+  }
+
+  void plan_workspace(std::vector<problem::Operand>& operands) {
+    settle_plan(libraries_, builder_, request_, trial_);
+    const NodeRef& pack = (*call_)["variantPack"].node;
+    if (!pack || trial_.workspace_bytes < 0) return;
+    const std::string path = join_path("variantPack", names::pack_workspace);
+    if (!trial_.substitutions.empty()) {
+      // Another engine's workspace may not share an address with a tensor as an empty one did, nor be null.
+      call_ = call_->with("variantPack",
+                          Value::tree(pack->with(names::pack_workspace, Value::buffer({Space::device}))));
+      if (const NodeRef& aliases = (*call_)[names::aliases].node)
+        call_ = call_->with(names::aliases, Value::tree(aliases->without(path)));
+    }
+    if ((*call_)["variantPack"][names::pack_workspace].as_buffer())
+      operands.push_back(problem::scratch_operand(path, trial_.workspace_bytes));
+  }
+
+  void run_prerequisite(const problem::Prerequisite& prerequisite) {
+    const api::Function& function = Libraries::find(prerequisite.call->type());
+    const Slots slots = builder_.arguments(function, *prerequisite.call, [&](std::string_view name) {
+      return prerequisite.shared.at(std::string(name));
+    });
+    const auto status = static_cast<std::int32_t>(libraries_.invoke(function, slots));
+    if (status == 0) return;
+    libraries_.last_error(function.library);
+    trial_.notes.push_back(
+        fmt::format("{}, which makes its derived inputs, gave {}; they are plain synthetic data",
+                    function.name, libraries_.status_name(function.library, status)));
+  }
+
+  void execute(const Slots& slots) {
+    if (on_gpu_) device_.synchronize();
+    libraries_.last_error(function_.library);
+    progress_(Stage::running, trial_);
+    const std::uint64_t result = libraries_.invoke(function_, slots);
+    const auto status = function_.returns == api::Returns::status ? static_cast<std::int32_t>(result) : 0;
+    if (status != 0) trial_.error = libraries_.last_error(function_.library);
+    trial_.status = libraries_.status_name(function_.library, status);
+    trial_.verdict = status == 0 ? verdict::passed : verdict::failed;
+    if (!on_gpu_) return;
+    if (status != 0 || function_.category != api::Category::compute) return device_.synchronize();
+
+    std::function<void()> launch = [&] { libraries_.invoke(function_, slots); };
+    if (builder_.cuda_graph()) (launch = device_.instantiate(builder_.cuda_graph()))();
+    device_.synchronize();
+    if (const auto finite = memory_->outputs_are_finite()) trial_.outputs_finite = *finite ? 1 : 0;
+    measure(launch);
+  }
+
+  // The first run loaded the kernels. A short call is timed over several, so that its launch overlaps.
+  void measure(const std::function<void()>& launch) {
+    constexpr int runs = 10;
+    constexpr double short_us = 1000;
+    trial_.gpu_us = device_.microseconds(launch);
+    if (trial_.gpu_us >= short_us) return;
+    trial_.gpu_us = device_.microseconds([&] {
+      for (int run = 0; run < runs; ++run) launch();
+    }) / runs;
+  }
+
+  Libraries& libraries_;
+  const Device& device_;
+  const Request& request_;
+  const Executor::Progress& progress_;
+  Trial& trial_;
+  NodeRef call_;
+  const api::Function& function_;
+  bool on_gpu_ = false;
+  std::optional<Memory> memory_;  // outlives the descriptors that point into it
+  Builder builder_;
+};
+
+}  // namespace
+
+Trial Executor::run(const Request& request, const Progress& progress) {
+  Trial trial;
+  try {
+    device_.describe(trial.machine);
+    progress(Stage::loading, trial);
+    trial.machine.library_version = libraries_.version(Libraries::find(request.call->type()).library);
+    Attempt(libraries_, device_, request, progress, trial).run();
+  } catch (const CannotRun& obstacle) {
+    trial.verdict = verdict::cannot_run;
+    trial.error = obstacle.what();
+  } catch (const StepFailed& failure) {
+    trial.verdict = verdict::failed;
+    trial.status = failure.status;
+    trial.is_the_calls_own = false;
+    trial.error = fmt::format("before the call, {} failed{}{}", failure.what(),
+                              failure.reason.empty() ? "" : ": ", failure.reason);
+  } catch (const DeviceFault& fault) {
+    trial.context_lost = true;
+    if (trial.verdict != verdict::failed)
+      trial.verdict = trial.status.empty() ? verdict::cannot_run : verdict::crashed;
+    trial.error += fmt::format("{}the GPU faulted: {}", trial.error.empty() ? "" : "; ", fault.what());
+  }
+  return trial;
+}
+
+}  // namespace cutape::replay

@@ -1,0 +1,29 @@
+// Runs one recorded call again. Only the worker process may use this: it loads CUDA.
+#pragma once
+
+#include <functional>
+
+#include "replay/execute/device.hpp"
+#include "replay/execute/libraries.hpp"
+#include "replay/execute/trial.hpp"
+
+namespace cutape::replay {
+
+// What the worker is doing, so that a crash or a hang is put down to the right thing.
+enum class Stage : std::uint8_t { loading, rebuilding, filling, running };
+
+class Executor {
+ public:
+  // Told of each stage as it begins, with the trial as far as it is known.
+  using Progress = std::function<void(Stage, const Trial&)>;
+
+  explicit Executor(LibraryPaths paths) : libraries_(std::move(paths)) {}
+
+  Trial run(const Request& request, const Progress& progress);
+
+ private:
+  Libraries libraries_;
+  Device device_;
+};
+
+}  // namespace cutape::replay

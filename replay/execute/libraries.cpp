@@ -1,0 +1,78 @@
+#include "replay/execute/libraries.hpp"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include <bit>
+#include <utility>
+
+#include "schema/model/error.hpp"
+
+namespace cutape::replay {
+namespace {
+
+// Under the System V convention, a call with every register and the longest stack filled suits any function.
+template <std::size_t... Integer, std::size_t... Real, std::size_t... Stack>
+std::uint64_t call_with(void* function, const Slots& slots, std::index_sequence<Integer...> /*integers*/,
+                        std::index_sequence<Real...> /*reals*/, std::index_sequence<Stack...> /*stack*/) {
+  return reinterpret_cast<std::uint64_t (*)(...)>(function)(
+      slots[Integer]..., std::bit_cast<double>(slots[api::first_real_slot + Real])...,
+      slots[api::first_stack_slot + Stack]...);
+}
+
+}  // namespace
+
+const api::Function& Libraries::find(std::string_view name) {
+  const api::Function* function = api::find_function(name);
+  if (function == nullptr)
+    throw CannotRun(fmt::format("this cutape was built with headers that lack {}", name));
+  return *function;
+}
+
+void* Libraries::handle(api::Library library) {
+  if (const auto known = handles_.find(library); known != handles_.end()) return known->second;
+  // With its own cuBLASLt loaded first, cuBLAS cannot be given another by the search path.
+  if (library == api::Library::cublas && !paths_.cublas_lt.empty()) handle(api::Library::cublas_lt);
+  const std::string& path = library == api::Library::cudnn    ? paths_.cudnn
+                            : library == api::Library::cublas ? paths_.cublas
+                                                              : paths_.cublas_lt;
+  if (path.empty())
+    throw CannotRun(fmt::format("no {}.so was found on this machine; name its folder with --libs",
+                                api::file_stem(library)));
+  void* loaded = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
+  if (loaded == nullptr) throw CannotRun(fmt::format("cannot load {}", dlerror()));
+  return handles_[library] = loaded;
+}
+
+std::uint64_t Libraries::invoke(const api::Function& function, const Slots& slots) {
+  void*& address = functions_[&function];
+  if (address == nullptr) address = dlsym(handle(function.library), function.name.data());
+  if (address == nullptr)
+    throw CannotRun(fmt::format("the {} here has no {}", api::file_stem(function.library), function.name));
+  return call_with(address, slots, std::make_index_sequence<api::first_real_slot>(),
+                   std::make_index_sequence<8>(),
+                   std::make_index_sequence<api::slot_count - api::first_stack_slot>());
+}
+
+std::string Libraries::version(api::Library library) {
+  handle(library);
+  const auto number =
+      invoke(find(library == api::Library::cudnn ? "cudnnGetVersion" : "cublasLtGetVersion"), {});
+  // cuDNN 8 had three digits below its major version, and not four.
+  const std::uint64_t major = number < 10000 ? 1000 : 10000;
+  return fmt::format("{}.{}.{}", number / major, number % major / 100, number % 100);
+}
+
+std::string Libraries::status_name(api::Library library, std::int32_t status) {
+  return api::status_name(library, library == api::Library::cudnn ? std::stoi(version(library)) : 0, status);
+}
+
+std::string Libraries::last_error(api::Library library) {
+  if (library != api::Library::cudnn || dlsym(handle(library), "cudnnGetLastErrorString") == nullptr)
+    return {};
+  std::string text(4096, '\0');
+  call("cudnnGetLastErrorString", text.data(), text.size());
+  return text.substr(0, text.find('\0'));
+}
+
+}  // namespace cutape::replay

@@ -1,0 +1,15 @@
+// Keeps the job's engine or algorithm where it can be had, and otherwise takes the library's own first
+// choice and says why.
+#pragma once
+
+#include "replay/execute/builder.hpp"
+
+namespace cutape::replay {
+
+// Builds the plan of a graph call, and sets the trial's engine and workspace size.
+void settle_plan(Libraries& libraries, Builder& builder, const Request& request, Trial& trial);
+
+// Likewise for the algorithm of a cublasLtMatmul. The builder must have its memory.
+void settle_lt_algorithm(Libraries& libraries, Builder& builder, const Request& request, Trial& trial);
+
+}  // namespace cutape::replay

@@ -1,0 +1,36 @@
+// Seeded synthetic data. The same seed gives the same numbers on every machine.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "schema/problem/operands.hpp"
+
+namespace cutape::replay {
+
+// A buffer's content is a period that repeats, so that gigabytes cost one small copy to the GPU and any
+// element can be recomputed here. The period's length is twice a prime, which no stride divides.
+class Pattern {
+ public:
+  // `layout` is the operand's own, or that of a matrix that it points to.
+  Pattern(const problem::Operand& operand, const problem::Layout& layout, std::uint64_t seed);
+
+  [[nodiscard]] const std::string& bytes() const { return bytes_; }
+  // The number at an element's offset, as it was rounded to its type.
+  [[nodiscard]] float at(std::int64_t offset) const {
+    return numbers_[static_cast<std::uint64_t>(offset) % numbers_.size()];
+  }
+
+ private:
+  std::vector<float> numbers_;
+  std::string bytes_;
+};
+
+// Numbers as elements of a type, one component each, packed to whole bytes.
+std::string encode_numbers(const Element& element, const std::vector<double>& numbers);
+
+// Whether every component in `bytes` is finite.
+bool all_finite(const Element& element, std::string_view bytes);
+
+}  // namespace cutape::replay

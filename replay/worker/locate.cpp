@@ -1,0 +1,152 @@
+#include "replay/worker/locate.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <sstream>
+
+#include "schema/journal/location.hpp"
+#include "schema/model/error.hpp"
+#include "schema/store/elf_file.hpp"
+
+namespace cutape::replay {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<fs::path> children(const fs::path& folder, std::string_view prefix) {
+  std::vector<fs::path> found;
+  std::error_code error;
+  for (const auto& entry : fs::directory_iterator(folder, error)) {
+    if (entry.path().filename().string().starts_with(prefix)) found.push_back(entry.path());
+  }
+  std::ranges::sort(found);
+  return found;
+}
+
+// The folders under a root that may hold libraries.
+void add_folders(std::vector<fs::path>& folders, const fs::path& root) {
+  if (root.empty()) return;
+  for (const char* inside : {"", "lib", "lib64", "targets/x86_64-linux/lib", "torch/lib"})
+    folders.push_back(fs::absolute(root / inside));
+  for (const fs::path& wheel : children(root.filename() == "nvidia" ? root : root / "nvidia", ""))
+    folders.push_back(fs::absolute(wheel / "lib"));
+  for (const fs::path& python : children(root / "lib", "python3"))
+    add_folders(folders, python / "site-packages");
+}
+
+std::vector<std::string> split(const std::string& text, char separator) {
+  std::vector<std::string> parts;
+  std::istringstream stream(text);
+  for (std::string part; std::getline(stream, part, separator);) parts.push_back(part);
+  return parts;
+}
+
+// Those of the python3 on the path. -I keeps it from importing anything in the current folder.
+std::vector<std::string> python_packages() {
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> pipe(
+      popen("python3 -I -c 'import site; print(*site.getsitepackages(), site.getusersitepackages(), "
+            "sep=chr(10))' 2>/dev/null </dev/null",
+            "r"),
+      pclose);
+  std::string text(4096, '\0');
+  text.resize(pipe ? std::fread(text.data(), 1, text.size(), pipe.get()) : 0);
+  return split(text, '\n');
+}
+
+// Files named as the loader would ask for them: STEM.so.MAJOR.
+std::vector<store::LibraryFile> copies_in(const std::vector<fs::path>& folders, std::string_view stem) {
+  std::vector<store::LibraryFile> copies;
+  for (const fs::path& folder : folders) {
+    const std::string prefix = std::string(stem) + ".so.";
+    for (const fs::path& file : children(folder, prefix)) {
+      const std::string name = file.filename().string();
+      std::error_code error;
+      const fs::path real = fs::canonical(file, error);
+      if (!error && name.find('.', prefix.size()) == std::string::npos)
+        copies.push_back({name, real, file.lexically_normal(), store::ElfFile(real).build_id(), "", "", 0});
+    }
+  }
+  return copies;
+}
+
+}  // namespace
+
+Locator::Locator(const std::string& chosen) {
+  add_folders(chosen_, chosen);
+  const auto holds = [&](std::string_view stem) { return !copies_in(chosen_, stem).empty(); };
+  if (!chosen.empty() && !holds("libcudnn") && !holds("libcublas") && !holds("libcublasLt")) {
+    throw BadInput(
+        fs::is_directory(chosen)
+            ? fmt::format("--libs {} holds no libcudnn.so.N, libcublas.so.N or libcublasLt.so.N", chosen)
+            : fmt::format("--libs {} is not a folder", chosen));
+  }
+  for (const std::string& folder : split(journal::environment("LD_LIBRARY_PATH"), ':')) {
+    if (!folder.empty()) others_.push_back(fs::absolute(folder));
+  }
+  for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"})
+    add_folders(others_, journal::environment(variable));
+  for (const std::string& packages : python_packages()) add_folders(others_, packages);
+  for (const char* variable : {"CUDNN_PATH", "CUDA_HOME", "CUDA_PATH"})
+    add_folders(others_, journal::environment(variable));
+  for (const fs::path& toolkit : children("/usr/local", "cuda")) add_folders(others_, toolkit);
+  // What tools/build.sh fetches, when this is the cutape of a checkout.
+  add_folders(others_, fs::read_symlink("/proc/self/exe").parent_path().parent_path().parent_path() /
+                           ".deps" / "cuda");
+  others_.insert(others_.end(), {"/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/local/lib", "/usr/lib"});
+}
+
+// The very file that the job had, else its version, else its major version, else the first.
+std::string Locator::choose(std::string_view stem, const store::LibraryFile* recorded) const {
+  std::vector<store::LibraryFile> copies = copies_in(chosen_, stem);
+  if (copies.empty()) copies = copies_in(others_, stem);
+  if (copies.empty()) return {};
+  if (recorded == nullptr) return copies.front().loaded_as;
+  const auto same = std::ranges::find(copies, recorded->build_id, &store::LibraryFile::build_id);
+  if (same != copies.end() && !recorded->build_id.empty()) return same->loaded_as;
+  store::complete_versions(copies);
+  return std::ranges::max_element(copies, {},
+                                  [&](const store::LibraryFile& copy) {
+                                    return std::pair(
+                                        !copy.version.empty() && copy.version == recorded->version,
+                                        copy.major() == recorded->major());
+                                  })
+      ->loaded_as;
+}
+
+WorkerSetup Locator::setup_for(const store::Process& process, int library) const {
+  // With two majors in the job, the call's own library says which.
+  const auto recorded = [&](std::string_view prefix) {
+    const store::LibraryFile* called = process.library(library);
+    return called != nullptr && called->name.starts_with(prefix) ? called : process.library(prefix);
+  };
+  WorkerSetup setup;
+  setup.paths.cudnn = choose("libcudnn", recorded("libcudnn.so"));
+  const store::LibraryFile* blas = recorded("libcublas");
+  const bool through_lt = blas != nullptr && blas->name.starts_with("libcublasLt");
+  // The two are one release, so the other comes from the same folder.
+  std::string& first = through_lt ? setup.paths.cublas_lt : setup.paths.cublas;
+  first = choose(through_lt ? "libcublasLt" : "libcublas", blas);
+  if (!first.empty()) {
+    const fs::path other = fs::path(first).replace_filename((through_lt ? "libcublas.so" : "libcublasLt.so") +
+                                                            fs::path(first).extension().string());
+    (through_lt ? setup.paths.cublas : setup.paths.cublas_lt) =
+        fs::exists(other) ? other.string() : other.filename().string();
+  }
+
+  // The search path beats the folder that cuDNN lies in, when it looks for its parts.
+  std::string search;
+  for (const std::string& path : {setup.paths.cudnn, first}) {
+    if (!path.empty()) search += fs::path(path).parent_path().string() + ":";
+  }
+  search += journal::environment("LD_LIBRARY_PATH");
+  if (!search.empty())
+    setup.variables["LD_LIBRARY_PATH"] = search.substr(0, search.find_last_not_of(':') + 1);
+  // These two are part of the math mode and the workspace.
+  for (const char* name : {"NVIDIA_TF32_OVERRIDE", "CUBLAS_WORKSPACE_CONFIG"}) {
+    if (process.environment.contains(name)) setup.variables[name] = process.environment.at(name);
+  }
+  return setup;
+}
+
+}  // namespace cutape::replay

@@ -1,0 +1,32 @@
+// Finds the vendor's libraries on this machine.
+//
+// A path in a trace is never loaded: the trace may be a stranger's. It only says which of the copies found
+// here to prefer.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+#include "replay/worker/client.hpp"
+#include "schema/store/trace.hpp"
+
+namespace cutape::replay {
+
+class Locator {
+ public:
+  // `chosen` is --libs: a library folder, a site-packages or an environment's root. Throws BadInput if it
+  // holds none of the libraries.
+  explicit Locator(const std::string& chosen);
+
+  // For a call that `process` made to the library with this number.
+  [[nodiscard]] WorkerSetup setup_for(const store::Process& process, int library) const;
+
+ private:
+  [[nodiscard]] std::string choose(std::string_view stem, const store::LibraryFile* recorded) const;
+
+  std::vector<std::filesystem::path> chosen_;
+  std::vector<std::filesystem::path> others_;
+};
+
+}  // namespace cutape::replay

@@ -1,0 +1,23 @@
+// The calls that must run first for a call's derived inputs to be consistent with its other inputs: the
+// forward pass that fills an RNN's reserve space, or that saves a batch norm's mean and variance.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "schema/problem/operands.hpp"
+
+namespace cutape::problem {
+
+struct Prerequisite {
+  NodeRef call;
+  // Its parameter -> the parameter of the main call whose buffer or descriptor it shares.
+  std::map<std::string, std::string> shared;
+  // Buffers that only it needs.
+  std::vector<Operand> operands;
+};
+
+std::vector<Prerequisite> prerequisites_of(const Node& call);
+
+}  // namespace cutape::problem
