@@ -8,8 +8,9 @@ execute_process(
   OUTPUT_VARIABLE site_packages)
 
 set(vendor_prefixes "")
-foreach(root IN ITEMS ${CUTAPE_CUDA_ROOTS} $ENV{CUDNN_PATH} $ENV{CUDA_HOME} $ENV{CUDA_PATH} $ENV{CONDA_PREFIX} /usr/local/cuda
-                      ${site_packages} "${PROJECT_SOURCE_DIR}/.deps/cuda")
+# .deps/cuda exists only where the rest lacked a part. It comes before them, so that releases are not mixed.
+foreach(root IN ITEMS ${CUTAPE_CUDA_ROOTS} "${PROJECT_SOURCE_DIR}/.deps/cuda" $ENV{CUDNN_PATH} $ENV{CUDA_HOME} $ENV{CUDA_PATH}
+                      $ENV{CONDA_PREFIX} /usr/local/cuda ${site_packages})
   file(GLOB wheels LIST_DIRECTORIES true "${root}/nvidia/*")
   list(APPEND vendor_prefixes "${root}" "${root}/targets/x86_64-linux" ${wheels})
 endforeach()
