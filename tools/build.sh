@@ -22,7 +22,7 @@ while (($# > 0)); do
 done
 
 packages=(
-  'libunwind-[0-9]+-dev' libsqlite3-dev libcli11-dev libfmt-dev nlohmann-json3-dev libxxhash-dev libeigen3-dev
+  libunwind-VERSION-dev libsqlite3-dev libcli11-dev libfmt-dev nlohmann-json3-dev libxxhash-dev libeigen3-dev
   libdw-dev libelf-dev zlib1g-dev libzstd-dev liblzma-dev libbz2-dev
   libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev
 )

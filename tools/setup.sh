@@ -13,32 +13,27 @@ as_root() {
   if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }
 
-# The packages that apt knows and whose whole name matches the regular expression, oldest version first.
-available() {
-  apt-cache search --names-only "^($1)\$" | cut -d' ' -f1 | sort -V
-}
-
-# Each argument is a package's name, or a regular expression where distributions differ in the version.
+# VERSION in a name is LLVM's. Any that is installed will do; otherwise it is the distribution's default.
 need_packages() {
   if ! command -v dpkg-query >/dev/null; then
     echo "$0: no apt here, so assuming that the equivalents of these are installed: $*" >&2
     return
   fi
-  local installed pattern missing=() names=()
+  local installed name llvm missing=()
   installed=$(dpkg-query --show --showformat '${db:Status-Status} ${Package}\n')
-  for pattern; do
-    grep -qxE "installed ($pattern)" <<<"$installed" || missing+=("$pattern")
+  for name; do
+    grep -qxE "installed ${name/VERSION/[0-9]+}" <<<"$installed" || missing+=("$name")
   done
   ((${#missing[@]} > 0)) || return 0
 
-  as_root true 2>/dev/null || die "as root, install these packages, then run this again: ${missing[*]//\[0-9\]+/VERSION}"
-  as_root apt-get update -qq
-  for pattern in "${missing[@]}"; do
-    names+=("$(available "$pattern" | tail -n 1)")
-    [[ -n ${names[-1]} ]] || die "this distribution has no package $pattern"
-  done
-  echo "Installing ${names[*]}"
-  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${names[@]}"
+  local permitted=true
+  as_root true 2>/dev/null || permitted=false
+  if $permitted; then as_root apt-get update -qq; fi
+  llvm=$(apt-cache depends llvm 2>/dev/null | grep -oP ' llvm-\K[0-9]+$' || echo VERSION)
+  missing=("${missing[@]/VERSION/$llvm}")
+  $permitted || die "as root, run this first: apt-get install ${missing[*]}"
+  echo "Installing ${missing[*]}"
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
 # Makes .deps/venv, and puts it first in PATH. Distributions forbid pip outside one.
