@@ -1,0 +1,54 @@
+"""Means and ratios with 95% intervals, from Student's t. Each sample must come from a process of its own."""
+
+import math
+import statistics
+from typing import NamedTuple
+
+# The 97.5th percentile, from 1 degree of freedom on.
+T_TABLE = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228)
+
+
+class Interval(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+    def text(self, digits):
+        return f"{self.value:.{digits}f} [{self.low:.{digits}f}, {self.high:.{digits}f}]"
+
+    def verdict(self, target):
+        """A target is missed only when the whole interval lies above it."""
+        if target is None:
+            return "no target"
+        if self.low > target:
+            return f"target {target:g} MISSED"
+        return f"target {target:g} " + ("met" if self.high <= target else "not missed (inside the interval)")
+
+
+def _around(value, error, freedom):
+    # Beyond the table, the series in 1/freedom is right to three digits.
+    t = T_TABLE[freedom - 1] if freedom <= len(T_TABLE) else 1.96 + 2.372 / freedom + 2.823 / freedom**2
+    return Interval(value, value - t * error, value + t * error)
+
+
+def mean(samples):
+    """Needs two samples."""
+    error = statistics.stdev(samples) / math.sqrt(len(samples))
+    return _around(statistics.fmean(samples), error, len(samples) - 1)
+
+
+def paired_ratio(pairs):
+    """The geometric mean of sample / baseline."""
+    return Interval(*map(math.exp, mean([math.log(sample / baseline) for sample, baseline in pairs])))
+
+
+def ratio(samples, baselines):
+    """The ratio of two groups' geometric means. The variance is pooled, so one group may have one sample."""
+    groups = [[math.log(sample) for sample in group] for group in (samples, baselines)]
+    freedom = len(samples) + len(baselines) - 2
+    if freedom < 1 or not all(groups):
+        raise statistics.StatisticsError("too few processes for an interval")
+    variance = sum(statistics.pvariance(group) * len(group) for group in groups) / freedom
+    error = math.sqrt(variance * (1 / len(samples) + 1 / len(baselines)))
+    difference = statistics.fmean(groups[0]) - statistics.fmean(groups[1])
+    return Interval(*map(math.exp, _around(difference, error, freedom)))
