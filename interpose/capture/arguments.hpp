@@ -30,8 +30,8 @@ struct Invocation {
   [[nodiscard]] std::uint64_t word(int index) const { return slots[parameter(index).slot]; }
   // A 32-bit argument leaves the rest of its register undefined.
   [[nodiscard]] std::int64_t integer(int index) const {
-    return parameter(index).type->size == 8 ? static_cast<std::int64_t>(word(index))
-                                            : static_cast<std::int32_t>(word(index));
+    return parameter(index).size == 8 ? static_cast<std::int64_t>(word(index))
+                                      : static_cast<std::int32_t>(word(index));
   }
 };
 
@@ -45,7 +45,7 @@ enum AttributeParameter : int {
 
 struct Surroundings {
   Objects& objects;
-  const HostMemory& memory;
+  HostMemory& memory;
   SpaceCache& spaces;
 };
 
@@ -99,7 +99,7 @@ class Walk {
     return {around_.spaces.space_of(address), static_cast<std::uint8_t>(alignment)};
   }
   [[nodiscard]] bool readable(std::uint64_t address, std::size_t size) const {
-    return around_.memory.readable(address, size);
+    return around_.memory.plainly_readable(address, size) || readable_elsewhere(address, size);
   }
   [[nodiscard]] Vendor& vendor() const { return Vendor::of(*call_.library); }
 
@@ -139,6 +139,22 @@ class Walk {
     }
   }
 
+  [[gnu::noinline]] [[nodiscard]] bool readable_elsewhere(std::uint64_t address, std::size_t size) const {
+    // All that the library could refuse the call for, before it reads anything.
+    std::uint64_t signature = states_seen_ + reinterpret_cast<std::uintptr_t>(call_.function);
+    for (const api::Parameter& parameter : call_.function->parameters) {
+      const std::uint64_t word = call_.slots[parameter.slot];
+      const bool is_value = parameter.role == api::Role::value;
+      const std::uint64_t part =
+          !is_value ? std::min<std::uint64_t>(word, 1) : word << (parameter.size < 8 ? 32 : 0);
+      // With a size of zero it succeeds without reading.
+      if (is_value && part == 0 && parameter.type->form == api::Form::signed_integer)
+        return around_.memory.readable(address, size);
+      signature = std::rotl(signature, 23) * 0xff51afd7ed558ccdU + part;
+    }
+    return around_.memory.readable_as_before(address, size, signature);
+  }
+
   void note_address(std::uint64_t address) {
     if (findings_.address_count < findings_.addresses.size())
       findings_.addresses[findings_.address_count++] = address;
@@ -151,6 +167,7 @@ class Walk {
       return nullptr;
     }
     sink_.object(name, *state);
+    states_seen_ = std::rotl(states_seen_, 17) ^ reinterpret_cast<std::uintptr_t>(state);
     return state;
   }
 
@@ -244,8 +261,11 @@ class Walk {
       return call_.function->library == api::Library::cudnn ? element_of_cudnn(code) : element_of_cuda(code);
     }
     if (parameter.typing == api::Typing::compute_type) {
-      const Element* output =
-          element_of_cuda(static_cast<std::int32_t>(call_.slots[call_.function->parameter("Ctype")->slot]));
+      // Ctype is the last cudaDataType before the compute type.
+      int position = parameter.type_parameter;
+      while (call_.parameter(--position).type->form != api::Form::enumeration) {
+      }
+      const Element* output = element_of_cuda(call_.integer(position));
       return scale_element(code, output != nullptr && output->is_complex());
     }
     const Object* tensor = around_.objects.find(code);
@@ -353,6 +373,7 @@ class Walk {
   Findings& findings_;
   Sink& sink_;
   LtScalars lt_scalars_;
+  std::uint64_t states_seen_ = 0;
   bool device_scalars_ = false;
   bool handle_unknown_ = true;
   const State* plan_ = nullptr;

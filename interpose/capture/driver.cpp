@@ -1,11 +1,7 @@
 #include "interpose/capture/driver.hpp"
 
-#include <atomic>
-
 namespace cutape::capture {
 namespace {
-
-constinit std::atomic<const Driver*> loaded_driver{nullptr};
 
 template <class Function>
 Function symbol(const loader::Module& module, const char* name) {
@@ -35,13 +31,9 @@ Driver::Driver(const loader::Module& module)
       is_capturing_(symbol<decltype(is_capturing_)>(module, "cuStreamIsCapturing")),
       pointer_attributes_(symbol<decltype(pointer_attributes_)>(module, "cuPointerGetAttributes")) {}
 
-const Driver* Driver::get() {
-  return loaded_driver.load(std::memory_order_acquire);
-}
-
 void Driver::forget_if_unloaded(const loader::Modules& modules) {
   const Driver* known = get();
-  if (known != nullptr && modules.named("libcuda.so") != known->module_) loaded_driver.store(nullptr);
+  if (known != nullptr && modules.named("libcuda.so") != known->module_) loaded.store(nullptr);
 }
 
 void Driver::adopt(const loader::Modules& modules) {
@@ -49,7 +41,7 @@ void Driver::adopt(const loader::Modules& modules) {
   const Driver* known = get();
   if (module == (known != nullptr ? known->module_ : nullptr)) return;
   // The old one is not freed: another thread may be using it.
-  loaded_driver.store(module != nullptr ? new Driver(*module) : nullptr, std::memory_order_release);
+  loaded.store(module != nullptr ? new Driver(*module) : nullptr, std::memory_order_release);
 }
 
 int Driver::device() const {

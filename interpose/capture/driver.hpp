@@ -7,6 +7,7 @@
 #include <cuda.h>
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <vector>
 
@@ -30,7 +31,7 @@ struct StreamFacts {
 class Driver {
  public:
   // Null while no driver is loaded.
-  static const Driver* get();
+  static const Driver* get() { return loaded.load(std::memory_order_acquire); }
   // A library is listed before another thread has finished loading it. So call this only once a vendor
   // library is known to have reached for the driver itself.
   static void adopt(const loader::Modules& modules);
@@ -47,6 +48,8 @@ class Driver {
   [[nodiscard]] std::vector<NodeRef> gpus() const;
 
  private:
+  static inline constinit std::atomic<const Driver*> loaded{nullptr};
+
   explicit Driver(const loader::Module& module);
 
   const loader::Module* module_;
@@ -60,8 +63,8 @@ class SpaceCache {
  public:
   Space space_of(std::uint64_t address) {
     const std::uint64_t entry = entries_[slot(address)];
-    return (entry ^ address) >> granule_bits == 0 && entry != 0 ? static_cast<Space>(entry & 7)
-                                                                : look_up(address).space;
+    if ((entry ^ address) >> granule_bits == 0 && entry != 0) return static_cast<Space>(entry & 7);
+    return Driver::get() != nullptr ? look_up(address).space : Space::unknown;
   }
 
   // Asks the driver, whatever is remembered.

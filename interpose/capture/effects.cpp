@@ -46,10 +46,15 @@ NodeRef after_attribute(const Node& call, const Node& recipe) {
   return recipe.with(name, name == names::config_knobs ? problem::sorted_knobs(value.items()) : value);
 }
 
-void keep_pointers(const Invocation& call, const HostMemory& memory, Object& pack) {
+// The new state says whether the job's array could be read, which spares asking the kernel again.
+bool was_read(const State& state, std::int64_t attribute) {
+  return attribute == CUDNN_ATTR_VARIANT_PACK_WORKSPACE ? state.has_workspace : state.has_pointers;
+}
+
+void keep_pointers(const Invocation& call, const State& state, Object& pack) {
   const auto count = static_cast<std::size_t>(call.integer(attribute_count));
   const std::uint64_t source = call.word(attribute_elements);
-  const bool usable = count <= max_pack_pointers && memory.readable(source, count * sizeof source);
+  const bool usable = count <= max_pack_pointers && was_read(state, call.integer(attribute_name));
   const std::string_view words(reinterpret_cast<const char*>(source), usable ? count * sizeof source : 0);
   if (call.integer(attribute_name) == CUDNN_ATTR_VARIANT_PACK_WORKSPACE) {
     return pack.workspace.store(load<std::uint64_t>(words), std::memory_order_relaxed);
@@ -82,7 +87,7 @@ NodeRef next_recipe(const api::Function& function, const Node& call) {
   }
 }
 
-void apply(const Invocation& call, const HostMemory& memory, const State& state, Object& target) {
+void apply(const Invocation& call, const State& state, Object& target) {
   const api::Function& function = *call.function;
   if (function.effect == api::Effect::create) {
     target.stream.store(0, std::memory_order_relaxed);
@@ -91,11 +96,12 @@ void apply(const Invocation& call, const HostMemory& memory, const State& state,
   } else if (function.effect == api::Effect::set_attribute) {
     const std::int64_t name = call.integer(attribute_name);
     if (name == CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS || name == CUDNN_ATTR_VARIANT_PACK_WORKSPACE)
-      keep_pointers(call, memory, target);
+      keep_pointers(call, state, target);
   } else if (function.effect == api::Effect::set && call.parameter(1).role == api::Role::stream) {
     target.stream.store(call.word(1), std::memory_order_relaxed);
     target.workspace.store(0, std::memory_order_relaxed);
-  } else if (function.name == names::set_workspace) {
+  } else if (function.effect == api::Effect::set && call.parameter(1).role == api::Role::buffer &&
+             function.name == names::set_workspace) {
     target.workspace.store(call.word(1), std::memory_order_relaxed);
   }
   target.state.store(&state, std::memory_order_release);

@@ -11,15 +11,16 @@ namespace cutape::capture {
 // is what lets a repeated call skip this.
 NodeRef next_recipe(const api::Function& function, const Node& call);
 
-// The address of the call's target, or 0.
-inline std::uintptr_t target_address(const Invocation& call, const HostMemory& memory) {
+// The address of the call's target. A Create call has succeeded, so it has just stored that itself.
+inline std::uintptr_t target_address(const Invocation& call) {
   const std::uint64_t word = call.word(call.function->target);
-  if (call.function->effect != api::Effect::create) return word;
-  return memory.readable(word, sizeof word) ? *reinterpret_cast<const std::uint64_t*>(word) : 0;
+  return call.function->effect == api::Effect::create && word != 0
+             ? *reinterpret_cast<const std::uint64_t*>(word)
+             : word;
 }
 
 // Gives the target its new state, and the stream or addresses that the call set. It allocates only
 // when a variant pack first appears at an address.
-void apply(const Invocation& call, const HostMemory& memory, const State& state, Object& target);
+void apply(const Invocation& call, const State& state, Object& target);
 
 }  // namespace cutape::capture

@@ -43,7 +43,7 @@ HostMemory::HostMemory() : stack_(stack::thread_stack_bounds()) {
 }
 
 bool HostMemory::ask_kernel(std::uintptr_t address, std::uintptr_t end) {
-  if (address < page) return false;
+  if (address < page || end < address) return false;
   for (address = address / page * page; address < end; address += page) {
     if (!page_is_readable(address)) return false;
   }

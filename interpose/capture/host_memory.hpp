@@ -2,6 +2,7 @@
 // shim must not be the one to fault on them.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -17,16 +18,34 @@ class HostMemory {
  public:
   HostMemory();
 
-  [[nodiscard]] bool readable(std::uintptr_t address, std::size_t size) const {
+  // The live part of the thread's stack, and the main heap.
+  [[nodiscard]] bool plainly_readable(std::uintptr_t address, std::size_t size) const {
     const std::uintptr_t end = address + size;
     if (end < address) return false;
     const auto here = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
     if (address >= here && end <= stack_.high && here >= stack_.low) return true;
-    if (address >= heap_start_ &&
-        end <= reinterpret_cast<std::uintptr_t>(__atomic_load_n(&__curbrk, __ATOMIC_RELAXED)))
-      return true;
-    return ask_kernel(address, end);
+    return address >= heap_start_ &&
+           end <= reinterpret_cast<std::uintptr_t>(__atomic_load_n(&__curbrk, __ATOMIC_RELAXED));
   }
+
+  [[nodiscard]] bool readable(std::uintptr_t address, std::size_t size) const {
+    return plainly_readable(address, size) || ask_kernel(address, address + size);
+  }
+
+  // Asking the kernel costs more than all the rest of a call. It is spared where a call with the same
+  // `signature` has succeeded with a pointer into the same pages: the library will read them again, so
+  // if they have gone since, the job faults with or without us.
+  bool readable_as_before(std::uintptr_t address, std::size_t size, std::uint64_t signature) {
+    const std::uint64_t entry =
+        (signature + (address >> 12) + ((address + size) >> 12 << 36)) * 0x9e3779b97f4a7c15U;
+    std::uint64_t& slot = accepted_[entry >> 54];
+    if (slot == entry && entry != 0) return true;
+    if (!ask_kernel(address, address + size)) return false;
+    slot = entry;
+    return true;
+  }
+  // Call when a call fails, since the library may have read nothing.
+  void forget_accepted() { accepted_.fill(0); }
 
   [[nodiscard]] const stack::Bounds& stack() const { return stack_; }
 
@@ -35,6 +54,7 @@ class HostMemory {
 
   stack::Bounds stack_;
   std::uintptr_t heap_start_;
+  std::array<std::uint64_t, 1024> accepted_{};
 };
 
 }  // namespace cutape::capture

@@ -30,7 +30,9 @@ LtReader::LtReader(const loader::Module& library, const api::LtKind& kind) : kin
   for (const api::LtAttribute& attribute : api::lt_attributes()) {
     if (attribute.family != family) continue;
     const std::string value = initialized ? get(initial.data(), attribute.code) : "";
-    const bool always = std::ranges::count(kind.constructor, attribute.name) > 0;
+    // An algorithm has no defaults but those of its id.
+    const bool always =
+        kind.type == names::lt_algorithm || std::ranges::count(kind.constructor, attribute.name) > 0;
     // An older release lacks some attributes, and would log an error each time that it was asked.
     if (!initialized || !value.empty()) known_.push_back({&attribute, value, always});
   }

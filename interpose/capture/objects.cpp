@@ -17,6 +17,11 @@ constexpr std::size_t spare_states = 8192;
 State::State(NodeRef recipe) : node(std::move(recipe)) {
   if (!node) return;
   device_scalars = (*node)[names::set_pointer_mode]["mode"].as_integer() != 0;
+  const auto was_read = [](const Value& value) {
+    return value.kind == Kind::buffer || value.kind == Kind::node;
+  };
+  has_pointers = was_read((*node)[names::pack_pointers]);
+  has_workspace = was_read((*node)[names::pack_workspace]);
   uids = (*node)[names::pack_uids].as_integers();
   for (const Field& step : node->fields()) {
     if (const Value& type = step.value["dataType"]; !type.is_null())

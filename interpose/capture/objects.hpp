@@ -25,7 +25,9 @@ struct State {
 
   explicit State(NodeRef recipe);
 
-  bool device_scalars = false;       // a cuBLAS handle in device pointer mode
+  bool device_scalars = false;  // a cuBLAS handle in device pointer mode
+  bool has_pointers = false;    // a variant pack whose data pointers, or workspace, could be read
+  bool has_workspace = false;
   const Element* element = nullptr;  // of a tensor or filter
   std::vector<ByValue> by_value;     // a plan's tensors that are host scalars
   std::vector<std::int64_t> uids;    // a variant pack's

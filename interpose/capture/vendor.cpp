@@ -9,8 +9,6 @@
 namespace cutape::capture {
 namespace {
 
-constinit std::array<std::atomic<Vendor*>, 256> vendors{};
-
 // Stores a new object unless another thread got there first, and returns the one that stays.
 template <class T>
 T& install(std::atomic<T*>& slot, std::unique_ptr<T> made) {
@@ -33,10 +31,8 @@ Vendor::Vendor(const loader::Module& library) : module_(library) {
     readers_.at(index).type = api::find_type(api::lt_kinds()[index].type);
 }
 
-Vendor& Vendor::of(const loader::Module& library) {
-  std::atomic<Vendor*>& slot = vendors[library.vendor_index];
-  Vendor* known = slot.load(std::memory_order_acquire);
-  return known != nullptr ? *known : install(slot, std::unique_ptr<Vendor>(new Vendor(library)));
+Vendor& Vendor::make(const loader::Module& library) {
+  return install(all.at(library.vendor_index), std::unique_ptr<Vendor>(new Vendor(library)));
 }
 
 LtReader& Vendor::make_lt_reader(const api::Type* type) {

@@ -16,7 +16,10 @@ namespace cutape::capture {
 
 class Vendor {
  public:
-  static Vendor& of(const loader::Module& library);
+  static Vendor& of(const loader::Module& library) {
+    Vendor* known = all[library.vendor_index].load(std::memory_order_acquire);
+    return known != nullptr ? *known : make(library);
+  }
 
   [[nodiscard]] const loader::Module& module() const { return module_; }
 
@@ -53,6 +56,9 @@ class Vendor {
     std::atomic<LtReader*> reader{nullptr};
   };
 
+  static inline constinit std::array<std::atomic<Vendor*>, 256> all{};
+
+  static Vendor& make(const loader::Module& library);
   explicit Vendor(const loader::Module& library);
   LtReader& make_lt_reader(const api::Type* type);
 

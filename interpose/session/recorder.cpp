@@ -12,10 +12,14 @@ using journal::Flag;
 inline void Recorder::open_frame(const loader::Target& target, const std::uint64_t* slots) {
   const Digest outer = depth_ > 0 ? frame().event.call : 0;
   journal::Frame& opened = lane_.frames[depth_];
-  const auto parameters = target.function->parameters;
-  for (std::size_t index = 0; index < parameters.size(); ++index)
-    opened.arguments[index] = slots[parameters[index].slot];
-  opened.argument_count = parameters.size();
+  constexpr std::size_t registers = api::first_real_slot;
+  const std::size_t stack_words = target.function->stack_words;
+  for (std::size_t index = 0; index < registers + stack_words; ++index) {
+    // A word at a time, as they were stored: a wider load would wait for those stores to land.
+    opened.arguments[index] = *static_cast<const volatile std::uint64_t*>(
+        &slots[index < registers ? index : index - registers + api::first_stack_slot]);
+  }
+  opened.argument_count = std::min(target.function->parameters.size(), registers + stack_words);
   opened.function = target.function - first_function_;
   opened.event = {.call = 0,
                   .outer = outer,
@@ -49,7 +53,7 @@ inline void Recorder::ask_driver(const capture::Findings& findings, journal::Eve
   if (facts.context_error != 0 && !saw_dead_context_) pending.needs_attention = true;
 }
 
-bool Recorder::enter(const loader::Target& target, const std::uint64_t* slots) {
+[[gnu::flatten]] bool Recorder::enter(const loader::Target& target, const std::uint64_t* slots) {
   if (depth_ > 0 && !can_nest(target, slots)) return false;
   const api::Function& function = *target.function;
   capture::Findings findings;
@@ -57,6 +61,7 @@ bool Recorder::enter(const loader::Target& target, const std::uint64_t* slots) {
   open_frame(target, slots);
   Pending& call = pending();
   call.call = {&function, slots, target.library};
+  call.caller = slots[api::return_address_slot];
 
   capture::KeySink sink(call.call, target.inner);
   reading_arguments_ = true;
@@ -77,7 +82,8 @@ bool Recorder::enter(const loader::Target& target, const std::uint64_t* slots) {
   }
   if (function.category != api::Category::setup) {
     event.address_count = std::min(findings.address_count, journal::max_addresses);
-    std::copy_n(findings.addresses.begin(), event.address_count, frame().addresses.begin());
+    for (std::size_t index = 0; index < event.address_count; ++index)
+      frame().addresses[index] = findings.addresses[index];
     event.stream = findings.stream;
     event.flags |= findings.has_stream ? Flag::has_stream : 0;
     if (function.category == api::Category::compute || function.effect == api::Effect::create)
@@ -92,9 +98,8 @@ bool Recorder::enter(const loader::Target& target, const std::uint64_t* slots) {
 inline bool Recorder::update_target(const Pending& pending) {
   if (pending.known.next == nullptr) return true;
   const bool created = pending.call.function->effect == api::Effect::create;
-  capture::Object* target =
-      created ? objects_.find(capture::target_address(pending.call, memory_)) : pending.target;
-  if (target != nullptr) capture::apply(pending.call, memory_, *pending.known.next, *target);
+  capture::Object* target = created ? objects_.find(capture::target_address(pending.call)) : pending.target;
+  if (target != nullptr) capture::apply(pending.call, *pending.known.next, *target);
   return target != nullptr;
 }
 
@@ -114,7 +119,7 @@ void Recorder::close_frame() {
   --depth_;
 }
 
-void Recorder::leave(const std::uint64_t* slots, std::uint64_t result) {
+[[gnu::flatten]] void Recorder::leave(const std::uint64_t* slots, std::uint64_t result) {
   while (depth_ > 0 && pending().call.slots < slots) abandon_frame();
   if (depth_ == 0 || pending().call.slots != slots) return;
   const Pending& call = pending();

@@ -51,6 +51,7 @@ class alignas(journal::cache_line) Recorder {
   // What the journal's frame does not hold of a call in flight.
   struct Pending {
     capture::Invocation call{};
+    std::uint64_t caller = 0;
     Memo::Entry known;
     capture::Object* target = nullptr;
     std::uint64_t generation = 0;  // `known` and `target` are stale unless this is the recorder's

@@ -79,8 +79,15 @@ void Recorder::give_up(const std::uint64_t* slots) noexcept {
 }
 
 bool Recorder::can_nest(const loader::Target& target, const std::uint64_t* slots) {
-  // The stack grows down, so a frame that is not above this one was left without returning.
-  while (depth_ > 0 && pending().call.slots <= slots) abandon_frame();
+  // The stack grows down, so a frame that is not above this one was left without returning. So was one
+  // whose return address has since been overwritten.
+  const auto was_left = [&](const Pending& outer) {
+    const std::uint64_t* caller = &outer.call.slots[api::return_address_slot];
+    return outer.call.slots <= slots ||
+           !memory_.readable(reinterpret_cast<std::uintptr_t>(caller), sizeof *caller) ||
+           *caller != outer.caller;
+  };
+  while (depth_ > 0 && was_left(pending())) abandon_frame();
   // Another interposer, passing the same call on through a pointer that dlsym gave it.
   if (depth_ > 0 && pending().call.function == target.function && !target.inner &&
       pending().call.library == target.library)
@@ -215,7 +222,7 @@ void Recorder::succeed(std::uint64_t result, const capture::CallTree& tree, std:
   add_detail(details, "outputs", Value::tree(outputs.values));
   const NodeRef node = details_node(std::move(details));
   const NodeRef recipe = capture::next_recipe(function, *tree.call);
-  const std::uintptr_t target = recipe ? capture::target_address(call.call, memory_) : 0;
+  const std::uintptr_t target = recipe ? capture::target_address(call.call) : 0;
 
   const auto locked = session_.lock();
   for (const auto& [address, filled] : outputs.filled) {
@@ -224,7 +231,7 @@ void Recorder::succeed(std::uint64_t result, const capture::CallTree& tree, std:
   }
   session_.tidy_objects();
   const capture::State* next = recipe ? objects_.intern(recipe) : nullptr;
-  if (target != 0) capture::apply(call.call, memory_, *next, objects_.insert(target));
+  if (target != 0) capture::apply(call.call, *next, objects_.insert(target));
   if (notable && !session_.write([&] { return add_occurrence(node, 0); })) add_occurrence(nullptr, 0);
   journal::Tally* tally = call.generation == generation_ ? call.known.tally : nullptr;
   if (tally == nullptr)
@@ -238,6 +245,7 @@ void Recorder::succeed(std::uint64_t result, const capture::CallTree& tree, std:
 
 void Recorder::fail(const capture::CallTree& tree, const capture::Findings& findings) {
   const Pending& call = pending();
+  memory_.forget_accepted();
   const bool probe = is_probe(call.call, *tree.call, frame().event.status);
   std::vector<Field> details;
   add_detail(details, "message", Value::text(take_library_error()));

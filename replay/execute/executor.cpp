@@ -8,6 +8,7 @@
 #include "schema/model/error.hpp"
 #include "schema/model/names.hpp"
 #include "schema/model/text.hpp"
+#include "schema/problem/graph.hpp"
 #include "schema/problem/prerequisites.hpp"
 #include "schema/problem/summary.hpp"
 
@@ -67,6 +68,7 @@ class Attempt {
             "where the entries of {} pointed is not recorded; each has an aligned matrix of its own",
             operand.path));
     }
+    if (request_.was_captured && request_.recorded_success) replace_placeholders();
     const auto prerequisites =
         on_gpu_ ? problem::prerequisites_of(*call_) : std::vector<problem::Prerequisite>{};
     for (const problem::Prerequisite& each : prerequisites)
@@ -76,6 +78,9 @@ class Attempt {
     memory_.emplace(on_gpu_ ? &device_ : nullptr, *call_, std::move(operands), request_.seed);
     if (std::string note = memory_->derive_attention_inputs(*call_); !note.empty())
       trial_.notes.push_back(std::move(note));
+    if (memory_->outputs_collide())
+      trial_.notes.emplace_back(
+          "several outputs have one address, as in the job, so their values mean nothing");
     builder_.use(*memory_);
 
     progress_(Stage::rebuilding, trial_);
@@ -114,6 +119,31 @@ class Attempt {
     }
     if ((*call_)["variantPack"][names::pack_workspace].as_buffer())
       operands.push_back(problem::scratch_operand(path, trial_.workspace_bytes));
+  }
+
+  // cudnn-frontend warms a plan up by capturing it with pointers that lead nowhere, and never launches that.
+  void replace_placeholders() {
+    const NodeRef& pack = (*call_)["variantPack"].node;
+    if (!pack) return;
+    std::vector<Value> pointers = (*pack)[names::pack_pointers].items();
+    const std::vector<std::int64_t> uids = (*pack)[names::pack_uids].as_integers();
+    bool replaced = false;
+    const auto replace = [&](Value& pointer) {
+      if (pointer.as_buffer().value_or(Buffer{}).space != Space::host) return;
+      pointer = Value::buffer({Space::device});
+      replaced = true;
+    };
+    for (std::size_t index = 0; index < std::min(pointers.size(), uids.size()); ++index) {
+      if ((*call_)[names::by_value][std::to_string(uids[index])].is_null()) replace(pointers[index]);
+    }
+    Value workspace = (*pack)[names::pack_workspace];
+    replace(workspace);
+    if (!replaced) return;
+    call_ = call_->with("variantPack",
+                        Value::tree(pack->with(names::pack_pointers, problem::one_or_list(pointers))
+                                        ->with(names::pack_workspace, workspace)));
+    trial_.notes.emplace_back(
+        "the job captured the call with pointers that are not GPU memory; here they are");
   }
 
   void run_prerequisite(const problem::Prerequisite& prerequisite) {

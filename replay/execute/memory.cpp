@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "replay/reference/attention_forward.hpp"
 #include "schema/model/error.hpp"
@@ -200,7 +201,15 @@ std::string Memory::derive_attention_inputs(const Node& call) {
                    "too large or unusual to compute on the CPU";
 }
 
+bool Memory::outputs_collide() const {
+  std::set<const Block*> written;
+  return std::ranges::any_of(operands_, [&](const Operand& operand) {
+    return operand.written && operand.layout.count() > 0 && !written.insert(by_path_.at(operand.path)).second;
+  });
+}
+
 std::optional<bool> Memory::outputs_are_finite() const {
+  if (outputs_collide()) return std::nullopt;
   std::optional<bool> finite;
   for (const Operand& operand : operands_) {
     const Block& block = *by_path_.at(operand.path);

@@ -22,6 +22,8 @@ class Memory {
   // note if it could not.
   std::string derive_attention_inputs(const Node& call);
 
+  [[nodiscard]] bool outputs_collide() const;
+
   // Whether the outputs hold only finite numbers, from their first and last megabytes.
   [[nodiscard]] std::optional<bool> outputs_are_finite() const;
 

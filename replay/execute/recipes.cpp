@@ -160,6 +160,14 @@ void Builder::set_lt_attributes(const api::LtKind& kind, std::uint64_t descripto
   for (const auto& [name, value] : recipe.fields()) {
     if (std::ranges::count(kind.constructor, name) > 0) continue;
     const std::string bytes = payload(value, join_path(path, name));
+    // An algorithm's recipe has every attribute, and an older release lacks some that are simply zero.
+    std::string current(bytes.size(), '\0');
+    std::size_t written = 0;
+    if (kind.type == names::lt_algorithm) {
+      libraries_.call(std::string(kind.prefix) + "GetAttribute", descriptor, code_of(kind.attributes, name),
+                      current.data(), current.size(), &written);
+      if (current == bytes) continue;
+    }
     check(api::Library::cublas_lt,
           libraries_.call(std::string(kind.prefix) + "SetAttribute", descriptor,
                           code_of(kind.attributes, name), bytes.data(), bytes.size()),

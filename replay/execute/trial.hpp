@@ -25,6 +25,7 @@ struct Request {
   std::string recorded_version;  // of the library that the call went to
   bool recorded_success = true;
   bool job_had_gpu = true;
+  bool was_captured = false;  // into a CUDA graph, and so not run at the time
 };
 
 struct Machine {

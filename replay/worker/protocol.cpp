@@ -9,7 +9,8 @@
 namespace cutape::replay {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LibraryPaths, cudnn, cublas, cublas_lt)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, seed, recorded_version, recorded_success, job_had_gpu)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, seed, recorded_version, recorded_success, job_had_gpu,
+                                   was_captured)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Order, paths, request)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Machine, library_version, gpu, compute_capability, multiprocessors,
                                    cuda_driver, driver_version)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <charconv>
 
 namespace cutape::api {
@@ -77,10 +78,19 @@ const Function* find_function(std::string_view name) {
 }
 
 const LtAttribute* find_lt_attribute(const Type* family, std::int32_t code) {
-  for (const LtAttribute& attribute : lt_attributes()) {
-    if (attribute.family == family && attribute.code == code) return &attribute;
-  }
-  return nullptr;
+  // The shim asks on every SetAttribute, so the answers are remembered by a hash of the question.
+  static constinit std::array<std::atomic<const LtAttribute*>, 1024> recent{};
+  auto& slot = recent[(reinterpret_cast<std::uintptr_t>(family) * 5 + static_cast<std::uint32_t>(code)) %
+                      recent.size()];
+  const auto matches = [&](const LtAttribute& attribute) {
+    return attribute.family == family && attribute.code == code;
+  };
+  const LtAttribute* known = slot.load(std::memory_order_relaxed);
+  if (known != nullptr && matches(*known)) return known;
+  const auto found = std::ranges::find_if(lt_attributes(), matches);
+  if (found == lt_attributes().end()) return nullptr;
+  slot.store(&*found, std::memory_order_relaxed);
+  return &*found;
 }
 
 std::string enumerator_name(std::string_view type, std::int64_t value) {

@@ -86,6 +86,7 @@ struct Parameter {
   std::uint8_t fixed_count;  // the length when `count` is -1; 0 if it is not known
   std::int8_t type_parameter;
   bool writes;
+  std::uint8_t size;  // of `type`, where the shim finds it without another cache miss
 };
 
 enum class Category : std::uint8_t { setup, query, compute };

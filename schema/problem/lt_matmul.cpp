@@ -64,10 +64,11 @@ std::string LtMatmul::epilogue() const {
 std::string lt_algorithm_text(const Value& algorithm, bool in_full) {
   if (!algorithm.node) return {};
   std::string text = "algo " + to_text(algorithm["CUBLASLT_ALGO_CONFIG_ID"]);
-  if (const Value& tile = algorithm["CUBLASLT_ALGO_CONFIG_TILE_ID"]; !tile.is_null())
+  if (const Value& tile = algorithm["CUBLASLT_ALGO_CONFIG_TILE_ID"]; tile.as_integer() != 0)
     text += " tile " + after(to_text(tile), "TILE_");
   for (const auto& [name, value] : algorithm.node->fields()) {
-    if (!in_full || name.ends_with("CONFIG_ID") || name.ends_with("TILE_ID")) continue;
+    if (!in_full || value.as_integer() == 0 || name.ends_with("CONFIG_ID") || name.ends_with("TILE_ID"))
+      continue;
     text.append(" ")
         .append(after(name, "CONFIG_"))
         .append("=")

@@ -227,6 +227,13 @@ std::vector<Event> Trace::notable_events(Digest call) const {
       static_cast<std::int64_t>(call));
 }
 
+std::optional<Event> Trace::event_of(const Outcome& outcome) const {
+  for (const Event& event : notable_events(outcome.call)) {
+    if (event.status == outcome.status && event.process == outcome.process) return event;
+  }
+  return std::nullopt;
+}
+
 std::vector<Frame> Trace::native_frames(const Value& stack) const {
   std::vector<Frame> frames;
   const std::vector<Value> modules = stack["modules"].items();

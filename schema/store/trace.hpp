@@ -134,6 +134,8 @@ class Trace {
 
   // A call's events that have details or did not succeed, oldest first.
   [[nodiscard]] std::vector<Event> notable_events(Digest call) const;
+  // The first of them that ended as the outcome did, in its process.
+  [[nodiscard]] std::optional<Event> event_of(const Outcome& outcome) const;
   [[nodiscard]] std::vector<Frame> native_frames(const Value& stack) const;
 
  private:

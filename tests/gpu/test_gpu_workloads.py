@@ -29,6 +29,14 @@ def digest(output):
     return json.loads(output.splitlines()[0])["digest"]
 
 
+def assert_replay_gives_the_same_ids(trace, trials):
+    replayed = trace.with_name("replayed.db")
+    record_job(replayed, [CUTAPE, "replay", trace, "--all"])
+    # cudnn-frontend's warm-up captures have pointers that lead nowhere, which a replay cannot keep.
+    warm_ups = {trial["call"] for trial in trials if "not GPU memory" in " ".join(trial["differences"])}
+    assert compute_calls(trace) - warm_ups <= compute_calls(replayed)
+
+
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_workload(name, tmp_path):
     trace = tmp_path / f"{name}.db"
@@ -42,8 +50,7 @@ def test_workload(name, tmp_path):
     assert trials
     assert shortcomings(trials) == []
 
-    record_job(tmp_path / "replayed.db", [CUTAPE, "replay", trace, "--all"])
-    assert compute_calls(trace) <= compute_calls(tmp_path / "replayed.db")
+    assert_replay_gives_the_same_ids(trace, trials)
 
 
 @pytest.mark.parametrize("name", WORKLOADS)
@@ -51,6 +58,7 @@ def test_digest_counts_and_ids_repeat(name, tmp_path):
     census = run(sys.executable, CENSUS, *workload(name), env=ENVIRONMENT, timeout=400).stdout
     (tmp_path / "census.json").write_text(census)
     counts = json.loads(census.splitlines()[-1])
+    counts.pop("cublasSetEnvironmentMode", None)  # cuSOLVER calls it, but no header declares it
     first, second = tmp_path / "first.db", tmp_path / "second.db"
     recorded = record_job(first, workload(name))
     if name in AUTOTUNED:
@@ -73,9 +81,9 @@ def test_other_calls_replay(job, tmp_path):
     trace = tmp_path / job.replace(".py", ".db")
     recorded = record_job(trace, python(job))
     assert recorded.returncode == 0, recorded.stderr
-    assert shortcomings(replay_all(trace)) == []
-    record_job(tmp_path / "replayed.db", [CUTAPE, "replay", trace, "--all"])
-    assert compute_calls(trace) <= compute_calls(tmp_path / "replayed.db")
+    trials = replay_all(trace)
+    assert shortcomings(trials) == []
+    assert_replay_gives_the_same_ids(trace, trials)
 
 
 def test_plans_from_another_process_json_replay(tmp_path):

@@ -86,9 +86,7 @@ Comparison::Comparison(const store::Trace& trace, store::Outcome in_job, const r
                                                         : setup.paths.cublas;
   reproduced = is_reproduced(recorded, process, trial);
 
-  const std::vector<store::Event> events = trace.notable_events(recorded.call);
-  const auto own = std::ranges::find(events, recorded.status, &store::Event::status);
-  const auto event = own != events.end() ? std::optional(*own) : std::nullopt;
+  const std::optional<store::Event> event = trace.event_of(recorded);
   Differences lines(differences);
   const store::LibraryFile* file = process.library(recorded.library);
   if (file != nullptr && !trial.machine.library_version.empty()) {

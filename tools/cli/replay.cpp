@@ -40,9 +40,13 @@ std::vector<Comparison> run_all(const store::Trace& trace, const std::vector<sto
     const auto [setup, is_new] = setups.try_emplace({call.process, call.library});
     if (is_new) setup->second = locator.setup_for(process, call.library);
     const store::LibraryFile* library = process.library(call.library);
-    const replay::Request request{trace.node(call.call), options.seed,
-                                  library != nullptr ? library->version : "",
-                                  call.succeeded() || !call.status, process.library("libcuda.so") != nullptr};
+    const replay::Request request{
+        trace.node(call.call),
+        options.seed,
+        library != nullptr ? library->version : "",
+        call.succeeded() || !call.status,
+        process.library("libcuda.so") != nullptr,
+        trace.event_of(call).value_or(store::Event{}).has(journal::Flag::capturing)};
     results.emplace_back(trace, call, setup->second, worker.run(setup->second, request));
   }
   if (shows_progress) fmt::print(stderr, "{:40}\r", "");

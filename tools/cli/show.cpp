@@ -21,8 +21,7 @@ using store::Event;
 struct Account {
   Account(const store::Trace& trace, const store::Outcome& outcome) {
     const std::vector<Event> events = trace.notable_events(outcome.call);
-    const auto own = std::ranges::find(events, outcome.status, &Event::status);
-    if (own != events.end()) event = *own;
+    event = trace.event_of(outcome);
     if (event) details = trace.details(*event);
     stack = details["stack"];
     for (auto other = events.begin(); other != events.end() && stack.is_null(); ++other) {

@@ -101,7 +101,8 @@ class Tables:
         rows = [
             f'{{"{each.name}", {self.type_reference(each.type)}, Role::{each.role}, Typing::{each.typing}, '
             f"{slot}, {position.get(each.count or '', -1)}, {each.fixed_count}, "
-            f"{position.get(each.type_parameter or '', -1)}, {str(each.writes).lower()}}}"
+            f"{position.get(each.type_parameter or '', -1)}, {str(each.writes).lower()}, "
+            f"{self.type_reference(each.type)[1:]}.size}}"
             for each, slot in zip(parameters, slots)
         ]
         listed = "{}"

@@ -45,7 +45,7 @@ def parse_parameter(text: str) -> Declared:
 
 def parse_prototypes(text: str, header: str) -> list[Prototype]:
     found = []
-    pattern = r"(?:^|(?<=[;}]))\s*([\w\s*]+?)\b((?:cudnn|cublas)\w+)\s*\(([^;{}()]*)\)\s*(?=;)"
+    pattern = r"(?:^|(?<=[;{}]))\s*([\w\s*]+?)\b((?:cudnn|cublas)\w+)\s*\(([^;{}()]*)\)\s*(?=;)"
     for returns, name, listed in re.findall(pattern, text):
         if returns.split()[:1] == ["return"]:
             continue
@@ -58,7 +58,7 @@ def parse_prototypes(text: str, header: str) -> list[Prototype]:
 def preprocess(compiler: str, includes: list[str], headers: tuple[str, ...]) -> dict[Path, str]:
     """Each header's own text, with macros expanded."""
     source = "".join(f"#include <{header}>\n" for header in headers)
-    command = [compiler, "-E", "-x", "c", *(f"-I{folder}" for folder in includes), "-"]
+    command = [compiler, "-E", "-x", "c++", *(f"-I{folder}" for folder in includes), "-"]
     output = subprocess.run(command, input=source, stdout=subprocess.PIPE, text=True, check=True)
     pieces = re.split(r'^# \d+ "([^"]*)".*$', output.stdout, flags=re.MULTILINE)
     texts: dict[Path, str] = {}

@@ -34,7 +34,11 @@ def epilogues():
     for epilogue in (1, 6, relu_aux_bias, gelu_aux, drelu_bgrad, dgelu, bgrada, bgradb):
         operation = make(lt.cublasLtMatmulDescCreate, COMPUTE_32F, CUDA_R_32F)
         transb = int(epilogue == bgradb)
-        settings = {4: c_int(transb), 7: c_int(epilogue), 8: memory(), 11: memory(), 12: c_int64(m)}
+        settings = {4: c_int(transb), 7: c_int(epilogue)}
+        if epilogue in (6, relu_aux_bias, drelu_bgrad, bgrada, bgradb):
+            settings[8] = memory()  # the bias or its gradient
+        if epilogue & 128:
+            settings |= {11: memory(), 12: c_int64(m)}  # the auxiliary matrix
         for code, value in settings.items():
             check(lt.cublasLtMatmulDescSetAttribute(operation, code, byref(value), ctypes.sizeof(value)))
         a, b, c = (
