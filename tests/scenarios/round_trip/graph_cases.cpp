@@ -24,7 +24,7 @@ struct Attribute {
       : name(attribute),
         type(element),
         count(1),
-        bytes(reinterpret_cast<const char*>(&value), sizeof(T[1])) {}
+        bytes(reinterpret_cast<const char*>(&value), sizeof value) {}
   Attribute(cudnnBackendAttributeName_t attribute, Descriptor child)
       : Attribute(attribute, CUDNN_TYPE_BACKEND_DESCRIPTOR, child) {}
 
