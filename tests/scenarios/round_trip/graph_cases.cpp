@@ -1,6 +1,7 @@
 // The job's cases for cuDNN's graph API: a convolution whose result is combined with a by-value scalar.
 #include <algorithm>
 #include <memory>
+#include <span>
 #include <utility>
 
 #include "tests/scenarios/round_trip/cases.hpp"
@@ -12,19 +13,16 @@ using std::int64_t;
 using Descriptor = cudnnBackendDescriptor_t;
 
 struct Attribute {
-  template <class T>
-  Attribute(cudnnBackendAttributeName_t attribute, cudnnBackendAttributeType_t element,
-            const std::vector<T>& values)
+  template <std::ranges::contiguous_range Values>
+  Attribute(cudnnBackendAttributeName_t attribute, cudnnBackendAttributeType_t element, const Values& values)
       : name(attribute),
         type(element),
         count(std::ssize(values)),
-        bytes(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)) {}
+        bytes(reinterpret_cast<const char*>(values.data()), std::span(values).size_bytes()) {}
   template <class T>
-  Attribute(cudnnBackendAttributeName_t attribute, cudnnBackendAttributeType_t element, T value)
-      : name(attribute),
-        type(element),
-        count(1),
-        bytes(reinterpret_cast<const char*>(&value), sizeof value) {}
+  requires std::is_scalar_v<T> Attribute(cudnnBackendAttributeName_t attribute,
+                                         cudnnBackendAttributeType_t element, T value)
+      : Attribute(attribute, element, std::array<T, 1>{value}) {}
   Attribute(cudnnBackendAttributeName_t attribute, Descriptor child)
       : Attribute(attribute, CUDNN_TYPE_BACKEND_DESCRIPTOR, child) {}
 
