@@ -1,5 +1,7 @@
 """A call's id follows everything that the library receives and nothing else, and replay repeats it all."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from driving import function_counts
 from fake_job import job, replay
@@ -32,7 +34,8 @@ def ids(case, original):
 def replays(case, original, ids):
     """Every call replayed, under the recorder. `--all` leaves out queries, so those go one by one."""
     choices = ["--all"] if case.computes else ids.values()
-    return [replay(original, choice, recorded=True) for choice in choices]
+    with ThreadPoolExecutor(4) as pool:
+        return list(pool.map(lambda choice: replay(original, choice, recorded=True), choices))
 
 
 def test_the_variants_change_every_option(case, tmp_path):
