@@ -122,7 +122,8 @@ Target resolve(Binding& binding, std::uintptr_t caller) {
   target = find_definition(index, *modules);
   if (target.real == nullptr) fail_as_the_loader_would(target, soname.data(), origin);
   if (void* own = rivals && origin != nullptr
-                      ? find_for_caller(*origin, target.function->name.data(), soname.data())
+                      ? find_for_caller(*modules, *origin, target.function->name.data(), soname.data(),
+                                        origin->elf.binds_lazily())
                       : nullptr) {
     const Module* library = modules->containing(own);
     target = {own, target.function, library != nullptr && library->vendor_index != 0 ? library : nullptr,

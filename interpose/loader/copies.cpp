@@ -8,6 +8,7 @@
 
 #include "interpose/loader/bindings.hpp"
 #include "interpose/loader/hooks.hpp"
+#include "interpose/loader/kept_dlerror.hpp"
 
 namespace cutape::loader {
 namespace {
@@ -52,7 +53,7 @@ void repoint(const Module& module, const Modules* sole, const Modules& now) {
     const bool lazy = module.contains(reinterpret_cast<std::uintptr_t>(*import.slot));
     if (function == nullptr || !(bound || lazy)) continue;
     void* real = bound && sole != nullptr ? find_in(*sole, import) : nullptr;
-    if (real == nullptr) real = find_for_caller(module, import.name, import.version);
+    if (real == nullptr) real = find_for_caller(now, module, import.name, import.version, import.lazy);
     const bool within_cudnn = module.is_cudnn() && function->library == api::Library::cudnn;
     if (real != nullptr)
       write_slot(module, import.slot, within_cudnn ? real : thunk_for(*function, real, now));
@@ -68,15 +69,21 @@ bool has_rival_copies(const Modules& modules) {
   });
 }
 
-void* find_for_caller(const Module& caller, const char* name, const char* version) {
+void* find_for_caller(const Modules& modules, const Module& caller, const char* name, const char* version,
+                      bool lazy) {
+  const KeptDlerror kept;
   void* found = dlvsym(RTLD_NEXT, name, version);
-  if (found == nullptr)
-    found = with_handle_of(caller, [&](void* handle) { return dlvsym(handle, name, version); });
-  dlerror();
+  const Module* global = modules.containing(found);
+  const bool came_later = global != nullptr && !global->at_start_up && modules.is_before(caller, *global);
+  if (found == nullptr || (came_later && !lazy)) {
+    void* own = with_handle_of(caller, [&](void* handle) { return dlvsym(handle, name, version); });
+    if (own != nullptr && !is_export(own)) found = own;
+  }
   return is_export(found) ? nullptr : found;
 }
 
 void repoint_callers(const Modules* before, const Modules& now) {
+  const KeptDlerror kept;
   const bool was_sole = before != nullptr && before->unloads == now.unloads && !has_rival_copies(*before);
   for (const Module* module : now.in_load_order) {
     const bool known = before != nullptr && std::ranges::count(before->in_load_order, module) > 0;

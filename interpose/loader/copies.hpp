@@ -10,8 +10,10 @@ namespace cutape::loader {
 
 bool has_rival_copies(const Modules& modules);
 
-// What the loader would bind `caller`'s versioned reference to now, if there were no shim.
-void* find_for_caller(const Module& caller, const char* name, const char* version);
+// What the loader would have bound `caller`'s versioned reference to, if there were no shim: now if it is
+// `lazy`, and else when the caller was loaded.
+void* find_for_caller(const Modules& modules, const Module& caller, const char* name, const char* version,
+                      bool lazy);
 
 // `before` is what was loaded the last time, or null.
 void repoint_callers(const Modules* before, const Modules& now);

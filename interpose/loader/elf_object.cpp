@@ -60,6 +60,9 @@ ElfObject::ElfObject(std::uintptr_t base, const Elf64_Dyn* dynamic) : base_(base
       case DT_JMPREL:
         calls = advance<Elf64_Rela>(address, 0);
         break;
+      case DT_PLTGOT:
+        call_table_ = advance<std::uintptr_t>(address, 0);
+        break;
       case DT_RELASZ:
         data_bytes = value;
         break;
@@ -132,6 +135,11 @@ void* ElfObject::find(const char* name, const char* version) const {
   return nullptr;
 }
 
+bool ElfObject::binds_lazily() const {
+  // The loader puts its resolver in the table's third word only if there is something left to resolve.
+  return call_table_ != nullptr && !call_relocations_.empty() && call_table_[2] != 0;
+}
+
 ElfObject::Import ElfObject::import(std::size_t relocation) const {
   const std::size_t data = data_relocations_.size();
   const Elf64_Rela& entry =
@@ -141,7 +149,8 @@ ElfObject::Import ElfObject::import(std::size_t relocation) const {
   const bool stores_address = type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64;
   if (!stores_address || symbol == 0 || entry.r_addend != 0) return {};
   return {reinterpret_cast<void**>(base_ + entry.r_offset), strings_ + symbols_[symbol].st_name,
-          versions_ != nullptr ? needed_version(versions_[symbol] & ~hidden_version) : nullptr};
+          versions_ != nullptr ? needed_version(versions_[symbol] & ~hidden_version) : nullptr,
+          type == R_X86_64_JUMP_SLOT && binds_lazily()};
 }
 
 void* find_after_shim(const char* name) {

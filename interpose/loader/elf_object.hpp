@@ -21,10 +21,13 @@ class ElfObject {
 
   [[nodiscard]] const char* soname() const;
 
+  [[nodiscard]] bool binds_lazily() const;
+
   struct Import {
     void** slot;
     const char* name;
     const char* version;  // null if the reference names none
+    bool lazy;            // it is bound by its first call, and not when the object is loaded
   };
   [[nodiscard]] std::size_t relocation_count() const {
     return data_relocations_.size() + call_relocations_.size();
@@ -45,6 +48,7 @@ class ElfObject {
   const std::uint16_t* versions_ = nullptr;
   const Elf64_Verdef* definitions_ = nullptr;
   const Elf64_Verneed* needs_ = nullptr;
+  const std::uintptr_t* call_table_ = nullptr;
   std::uint64_t soname_ = 0;
   std::span<const Elf64_Rela> data_relocations_;
   std::span<const Elf64_Rela> call_relocations_;

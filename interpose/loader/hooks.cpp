@@ -44,6 +44,17 @@ void* guarded(Work&& work) noexcept {
   return result;
 }
 
+// Whether RTLD_NEXT finds the same for the shim as for `caller`, which may be a tool preloaded before it.
+bool has_same_next(const Modules& modules, const Module* caller, const char* name) {
+  bool after_caller = false;
+  for (const Module* module : modules.in_load_order) {
+    if (module->is_shim || (after_caller && module->elf.find(name) != nullptr))
+      return module->is_shim && after_caller;
+    after_caller = after_caller || module == caller;
+  }
+  return false;
+}
+
 // Null leaves the lookup to the real dlsym, which also sets the right error.
 void* look_up(void* handle, const char* name, const void* caller, Dlsym real_dlsym) {
   const std::shared_ptr<const Modules> modules = synchronize();
@@ -52,8 +63,7 @@ void* look_up(void* handle, const char* name, const void* caller, Dlsym real_dls
   const Module* origin = modules->containing(caller);
   // libcudnn.so passes each call on to the function of the same name in one of its parts.
   if (origin != nullptr && origin->is_cudnn() && function->library == api::Library::cudnn) return nullptr;
-  // Only from the executable does "next" mean the same to the shim as to the caller.
-  if (handle == RTLD_NEXT && (origin == nullptr || !origin->path.empty())) return nullptr;
+  if (handle == RTLD_NEXT && !has_same_next(*modules, origin, name)) return nullptr;
   void* found = real_dlsym(handle, name);
   if (found == nullptr && handle == RTLD_DEFAULT && origin != nullptr) {
     found = with_handle_of(*origin, [&](void* own) { return real_dlsym(own, name); });

@@ -132,6 +132,10 @@ const Module* Modules::named(std::string_view prefix) const {
   return found == in_load_order.end() ? nullptr : *found;
 }
 
+bool Modules::is_before(const Module& first, const Module& second) const {
+  return std::ranges::find(in_load_order, &first) < std::ranges::find(in_load_order, &second);
+}
+
 std::shared_ptr<const Modules> loaded_modules() {
   const std::shared_lock gate(fork_gate());
   Registry& known = registry();
@@ -152,9 +156,12 @@ std::shared_ptr<const Modules> loaded_modules() {
   return known.current;
 }
 
+constinit thread_local bool is_forking = false;
+
 std::shared_mutex& fork_gate() {
   static std::shared_mutex gate;
-  return gate;
+  static std::shared_mutex spare;
+  return is_forking ? spare : gate;
 }
 
 }  // namespace cutape::loader

@@ -41,6 +41,7 @@ struct Modules {
   [[nodiscard]] const Module* containing(std::uintptr_t address) const;
   [[nodiscard]] const Module* containing(const void* address) const;
   [[nodiscard]] const Module* named(std::string_view prefix) const;
+  [[nodiscard]] bool is_before(const Module& first, const Module& second) const;
 };
 
 // The list as it is now. The same object is returned for as long as nothing is loaded or unloaded.
@@ -49,6 +50,10 @@ std::shared_ptr<const Modules> loaded_modules();
 // A child of fork inherits the loader's list lock as it was, so nothing of ours may hold that lock, or
 // one of our own, at that moment. Code that takes them shares this gate, and fork takes it alone.
 std::shared_mutex& fork_gate();
+
+// Set while this thread holds the gate for a fork. Other libraries' fork handlers run then, and may call
+// dlsym or a vendor function, so `fork_gate` gives this thread a spare one that nobody else holds.
+extern constinit thread_local bool is_forking __attribute__((tls_model("initial-exec")));
 
 // Holds a mutex, and keeps fork out meanwhile. Nothing that may wait for the job may be called under it.
 class GatedLock {

@@ -1,0 +1,35 @@
+#include "interpose/loader/kept_dlerror.hpp"
+
+#include <dlfcn.h>
+
+#include <cerrno>
+#include <utility>
+
+#include "interpose/loader/modules.hpp"
+
+namespace cutape::loader {
+namespace {
+
+// Every call to the loader clears the state, and none can set it. It is one thread-local pointer of the C
+// library's, so it lies as far from this thread's errno as their two symbols are apart.
+void** find_state() {
+  const Module* libc = loaded_modules()->named("libc.so.");
+  if (libc == nullptr) return nullptr;
+  const auto* state = static_cast<const char*>(libc->elf.find("__libc_dlerror_result", "GLIBC_PRIVATE"));
+  const auto* error = static_cast<const char*>(libc->elf.find("errno", "GLIBC_PRIVATE"));
+  if (state == nullptr || error == nullptr) return nullptr;
+  return reinterpret_cast<void**>(reinterpret_cast<std::uintptr_t>(&errno) + (state - error));
+}
+
+}  // namespace
+
+KeptDlerror::KeptDlerror()
+    : state_(find_state()), kept_(state_ != nullptr ? std::exchange(*state_, nullptr) : nullptr) {}
+
+KeptDlerror::~KeptDlerror() {
+  // The first call hands our own error over, and the second frees it.
+  if (dlerror() != nullptr) dlerror();
+  if (state_ != nullptr) *state_ = kept_;
+}
+
+}  // namespace cutape::loader
