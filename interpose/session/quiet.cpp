@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
+#include <xmmintrin.h>
 
 #include <array>
 #include <atomic>
@@ -38,12 +39,14 @@ SignalShield::~SignalShield() {
   pthread_sigmask(SIG_SETMASK, &mask_, nullptr);
 }
 
-NoCancellation::NoCancellation() {
+NoCancellation::NoCancellation() : floating_point_state_(_mm_getcsr()) {
+  _mm_setcsr(_MM_MASK_MASK);
   pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state_);
 }
 
 NoCancellation::~NoCancellation() {
   pthread_setcancelstate(state_, nullptr);
+  _mm_setcsr(floating_point_state_);
 }
 
 void remember_standard_error() {

@@ -19,7 +19,8 @@ class SignalShield {
   sigset_t pending_{};
 };
 
-// While it lives, the system calls that we make are no cancellation points.
+// Guards every slow path. While it lives, the system calls that we make are no cancellation points, and
+// our arithmetic neither springs the job's floating-point traps nor sets its flags.
 class NoCancellation {
  public:
   NoCancellation();
@@ -29,6 +30,7 @@ class NoCancellation {
 
  private:
   int state_ = 0;
+  unsigned floating_point_state_;
 };
 
 // Notes which file standard error is. If the job later reuses that descriptor, `warn` keeps out of it.
