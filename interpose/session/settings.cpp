@@ -21,6 +21,8 @@ Settings read_settings() {
   std::array<char, PATH_MAX> folder{};
   read.start_folder = getcwd(folder.data(), folder.size()) != nullptr ? folder.data() : ".";
   read.journal_folder = journal::environment(journal::journal_folder_variable);
+  if (!read.journal_folder.empty() && !read.journal_folder.starts_with('/'))
+    read.journal_folder = read.start_folder + "/" + read.journal_folder;
   read.run = journal::environment(journal::run_variable);
   read.recorder = journal::environment(journal::recorder_variable);
 

@@ -144,6 +144,7 @@ int Storage::map_file(const std::string& folder) {
 
 void Storage::map_elsewhere(int error) {
   const int first_error = error;
+  const std::string& chosen = settings().journal_folder;
   for (const std::string& folder : scratch_folders()) {
     if (!journal::claim_private_folder(folder) || !is_safe_to_map(folder) || (error = map_file(folder)) != 0)
       continue;
@@ -153,6 +154,9 @@ void Storage::map_elsewhere(int error) {
       ++attempt;
     if (first_error != 0)
       warn("no room for a journal beside " + trace_ + " (" + reason(first_error) + "); it is kept in " +
+           folder);
+    if (!chosen.empty() && folder != journal::private_folder(chosen))
+      warn("cannot map a journal in " + chosen + ", which must be a local folder with room; it is kept in " +
            folder);
     return;
   }
@@ -180,7 +184,9 @@ void Storage::save_copy(std::string_view snapshot, bool last) {
   if (mapped_path_ == beside(journal::journal_suffix)) mapped_path_.clear();  // it was deleted
   int error = write_copy();
   if (error == ENOENT) error = write_copy();
-  if (error != 0 && error != EFBIG && last && move_trace(error)) error = write_copy();
+  // While the link leads to the journal, the trace can be read as it is and folded once there is room.
+  const bool linked = access(beside(journal::link_suffix).c_str(), R_OK) == 0;
+  if (error != 0 && error != EFBIG && !linked && move_trace(error)) error = write_copy();
   if (error != 0) return warn("cannot write beside " + trace_ + " (" + reason(error) + ")");
   if (!last) return;
   if (!mapped_path_.empty()) unlink(mapped_path_.c_str());

@@ -48,12 +48,14 @@ def test_a_small_disk_gets_a_smaller_journal(folder):
 
 
 @pytest.mark.parametrize("way", [BARE, RECORD])
-def test_a_full_disk_sends_the_trace_elsewhere(folder, way):
-    errors = on_own_disk(folder, "size=1m", f"{FILL}; {way} repeat=5 fail")
+def test_a_trace_on_a_full_disk_can_be_read_at_once(folder, way):
+    errors = on_own_disk(folder, "size=1m", f"{FILL}; {way} repeat=5 fail; $CUTAPE merge t.db -o ../t.db >&2")
     assert len(warnings(errors)) == 1
-    [trace] = (folder.parent / "scratch").glob("*/*.db")
-    assert str(trace) in errors
-    assert scale_count(trace) == 6
+    assert (scale_count(folder.parent / "t.db"), gaps(folder.parent / "t.db")) == (6, [])
+
+
+def test_a_disk_with_no_inodes_sends_the_trace_elsewhere(folder):
+    assert scale_count(moved_trace(on_own_disk(folder, "nr_inodes=1", f"{BARE} repeat=5"))) == 5
 
 
 def test_a_crash_on_a_full_disk_loses_nothing(folder):

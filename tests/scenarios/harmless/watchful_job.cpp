@@ -243,6 +243,8 @@ void works_in_fork_handlers() {
   call_every_way();
   early_fork_handler = [] {
     if (dlsym(RTLD_DEFAULT, "puts") == nullptr) _exit(96);
+    int version = 0;
+    cublasGetVersion_v2(nullptr, &version);
   };
   alarm(20);
   for (int time = 0; time < 2; ++time) {
