@@ -23,7 +23,10 @@ constexpr auto secret_words =
 
 bool is_allowed(std::string_view name) {
   const auto starts_with = [&](std::string_view prefix) { return name.starts_with(prefix); };
-  const auto holds = [&](std::string_view word) { return name.find(word) != std::string_view::npos; };
+  const auto upper = [](char letter) { return letter >= 'a' && letter <= 'z' ? letter - 'a' + 'A' : letter; };
+  const auto holds = [&](std::string_view word) {
+    return !std::ranges::search(name, word, {}, upper).empty();
+  };
   return std::ranges::count(allowed_names, name) > 0 ||
          (std::ranges::any_of(allowed_prefixes, starts_with) && std::ranges::none_of(secret_words, holds));
 }
