@@ -62,7 +62,9 @@ class Parser {
     if (!for_each_spilled_record(snapshot_.header, spill, add)) contents_.damaged = true;
     if (for_each_record(records_, add) != records_.size()) contents_.damaged = true;
     // A block of tallies is reserved before most of its calls are written.
-    std::erase_if(contents_.tallies, [this](const Tally& tally) { return !require(tally.call); });
+    std::erase_if(contents_.tallies, [this](const Tally& tally) {
+      return !(snapshot_.grew ? find(tally.call) : require(tally.call));
+    });
     for_each_lane(snapshot_.lanes, [&](std::size_t offset, const Lane& lane) { add_lane(offset, lane); });
     return std::move(contents_);
   }
@@ -181,6 +183,12 @@ std::int64_t Contents::duration_ns(std::uint64_t ticks) const {
 std::int64_t Contents::time_ns(std::uint64_t tick) const {
   return static_cast<std::int64_t>(static_cast<std::uint64_t>(header.first_time_ns) +
                                    duration_ns(tick - header.first_tick));
+}
+
+bool has_header(const std::filesystem::path& path) {
+  Header header{};
+  return std::ifstream(path, std::ios::binary).read(reinterpret_cast<char*>(&header), sizeof header) &&
+         header.magic == magic;
 }
 
 std::optional<Snapshot> snapshot_file(const std::filesystem::path& path) {

@@ -37,6 +37,9 @@ struct Contents {
 
 using EventVisitor = std::function<void(const DetailedEvent&)>;
 
+// False while its process is still setting the file up.
+bool has_header(const std::filesystem::path& path);
+
 // Null if the file cannot be read or has no whole header.
 std::optional<Snapshot> snapshot_file(const std::filesystem::path& path);
 

@@ -62,7 +62,9 @@ std::optional<Snapshot> take_snapshot(const ReadRegion& read) {
       drop_unsettled(snapshot.lanes, offset, lane,
                      load<Lane>(read({start.lanes.offset + offset, sizeof(Lane)})));
     });
-    if (read_header().generation == start.generation) return snapshot;
+    const Header end = read_header();
+    snapshot.grew = end.used != snapshot.header.used;
+    if (end.generation == start.generation) return snapshot;
   }
 }
 

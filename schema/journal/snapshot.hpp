@@ -19,6 +19,7 @@ struct Snapshot {
   std::string lanes;
   std::string records;
   bool cut_short = false;
+  bool grew = false;  // while it was taken, so a tally may be of a call whose record came too late
 
   // A journal file with the same content and no free room.
   [[nodiscard]] std::string to_file() const;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <fstream>
 #include <set>
 
 #include "schema/journal/location.hpp"
@@ -34,12 +35,16 @@ class Pending {
 
   // Returns whether the process has ended, so that nothing more can come of its files.
   [[nodiscard]] bool fold(const Database& database) const {
-    // Asked first: a process that was gone before its journal was read has nothing to add.
+    // In this order: a journal with a header has been locked and mapped, and one that was let go before it
+    // was read has nothing to add.
+    const bool begun = fs::is_regular_file(journal_) && journal::has_header(journal_);
     const bool is_local = host_ == journal::host_name();
     const bool locked = is_locked();
     const std::string birth = is_local ? journal::process_birth(pid_) : "";
-    const auto snapshot = fs::is_regular_file(journal_) ? journal::snapshot_file(journal_) : std::nullopt;
+    const std::optional<bool> mapped = birth.empty() ? false : is_mapped();
+    const auto snapshot = begun ? journal::snapshot_file(journal_) : std::nullopt;
     if (!snapshot) {
+      if (!begun && fs::is_regular_file(journal_) && journal::has_header(journal_)) return fold(database);
       const bool ended = is_local && !locked && birth.empty();
       if (ended || !is_local) note_missing(database, is_local);
       return ended;
@@ -52,8 +57,12 @@ class Pending {
     const bool same_birth = std::ranges::any_of(contents.facts, [&](const NodeRef& fact) {
       return !birth.empty() && (*fact)["birth"].bytes == birth;
     });
+    // After exec the process is the same, but it has let go of this journal.
+    const bool running =
+        locked || mapped == true || (same_birth && (!mapped || contents.header.is_copy != 0));
+    if (running && contents.facts.empty()) return false;  // it has not yet said who it is
     const std::string_view ending = contents.header.exited != 0 ? "exited"
-                                    : locked || same_birth      ? "running"
+                                    : running                   ? "running"
                                     : is_local                  ? "vanished"
                                                                 : "unknown";
     database.prepare("DELETE FROM gap WHERE process = ?").run(gap_owner());
@@ -82,6 +91,16 @@ class Pending {
     const bool locked = flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
     close(descriptor);
     return locked;
+  }
+
+  // Nothing if the process is not ours to look at.
+  [[nodiscard]] std::optional<bool> is_mapped() const {
+    std::ifstream maps(fmt::format("/proc/{}/maps", pid_));
+    const std::string name = journal_.filename();
+    std::optional<bool> mapped;
+    for (std::string line; mapped != true && std::getline(maps, line);)
+      mapped = line.find(name) != std::string::npos;
+    return mapped;
   }
 
   void note_missing(const Database& database, bool is_local) const {
