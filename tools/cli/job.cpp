@@ -14,6 +14,7 @@
 
 #include "schema/journal/location.hpp"
 #include "schema/model/error.hpp"
+#include "tools/cli/signal_witness.hpp"
 
 namespace cutape::cli {
 namespace {
@@ -28,11 +29,12 @@ sigset_t relayed_signals() {
   return signals;
 }
 
-// What the kernel sends for a terminal goes to the whole group, except that a hang-up goes to the leader
-// of the session. What the job sends to its own group must not come back to it.
-bool needs_relay(const siginfo_t& signal, pid_t job) {
-  if (signal.si_code == SI_KERNEL) return signal.si_signo == SIGHUP && getsid(0) == getpid();
-  return signal.si_signo != SIGCHLD && signal.si_pid != job;
+// What a terminal or a launcher sends to the whole group has reached the job already, unless it has left
+// the group. What the job itself sends must not come back to it.
+bool needs_relay(const siginfo_t& signal, pid_t job, const SignalWitness& witness) {
+  if (signal.si_signo == SIGCHLD) return false;
+  const bool has_it = witness.also_got(signal.si_signo) && getpgid(job) == getpgrp();
+  return !has_it && signal.si_pid != job;
 }
 
 [[noreturn]] void become(const std::vector<std::string>& command,
@@ -76,6 +78,7 @@ JobResult run_job(const std::vector<std::string>& command,
   sigprocmask(SIG_BLOCK, &relayed, &original);
   const auto child_handler =
       std::signal(SIGCHLD, SIG_DFL);  // were it ignored, the job's status would be lost
+  const SignalWitness witness;
   std::array<int, 2> report{};
   const pid_t job = pipe2(report.data(), O_CLOEXEC) == 0 ? fork() : -1;
   if (job < 0) cannot_start(command.front(), errno);
@@ -93,7 +96,7 @@ JobResult run_job(const std::vector<std::string>& command,
   int status = 0;
   while (waitpid(job, &status, WNOHANG) == 0) {
     siginfo_t signal{};
-    if (sigwaitinfo(&relayed, &signal) > 0 && needs_relay(signal, job)) kill(job, signal.si_signo);
+    if (sigwaitinfo(&relayed, &signal) > 0 && needs_relay(signal, job, witness)) kill(job, signal.si_signo);
   }
   // The signals stay blocked, so a second Ctrl-C cannot cut the writing of the trace short.
   std::signal(SIGXFSZ, SIG_IGN);
