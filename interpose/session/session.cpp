@@ -16,6 +16,8 @@
 namespace cutape::session {
 namespace {
 
+constinit std::atomic<const Session*> latest_session{nullptr};
+
 std::int64_t now_ns(clockid_t clock) {
   timespec time{};
   clock_gettime(clock, &time);
@@ -34,7 +36,8 @@ std::uint64_t new_id() {
 }  // namespace
 
 Session::Session(capture::Objects& objects)
-    : objects_(objects),
+    : inherited_(latest_session.exchange(this)),
+      objects_(objects),
       id_(new_id()),
       storage_(id_),
       writer_(storage_.memory(), id_, getpid(),

@@ -2,11 +2,15 @@
 
 #include <cudnn.h>
 #include <dlfcn.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <cstdio>
 #include <cstring>
 
-int main() {
+namespace {
+
+void make_calls() {
   cudnnTensorDescriptor_t tensor = nullptr;
   cudnnCreateTensorDescriptor(&tensor);
   // Some of these arguments go on the stack.
@@ -23,4 +27,17 @@ int main() {
   Dl_info info{};
   dladdr(reinterpret_cast<void*>(&cudnnBackendFinalize), &info);
   std::printf("%zu %d %s\n", bytes, status, std::strrchr(info.dli_fname, '/') + 1);
+  std::fflush(stdout);
+}
+
+}  // namespace
+
+// The child's exit runs the leak checker over what it inherited from the shim.
+int main() {
+  make_calls();
+  const pid_t child = fork();
+  int status = 0;
+  if (child == 0) make_calls();
+  if (child != 0) waitpid(child, &status, 0);
+  return status != 0 ? 1 : 0;
 }
