@@ -59,7 +59,8 @@ struct Header {
   std::uint64_t unrecorded;  // calls that were forwarded with no lane or frame to spare
   std::uint32_t exited;      // through exit(), with `exit_code`
   std::int32_t exit_code;
-  std::uint32_t is_copy;  // a snapshot of a journal that lies on another disk
+  std::uint32_t is_copy;     // a snapshot of a journal that lies on another disk
+  std::uint64_t size_limit;  // the size that it was mapped with; its share of a trace is held to that too
 };
 
 // Bits of Event::flags and Tally::flags.

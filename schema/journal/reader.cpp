@@ -4,6 +4,7 @@
 #include <cmath>
 #include <fstream>
 
+#include "schema/journal/retention.hpp"
 #include "schema/model/encoding.hpp"
 
 namespace cutape::journal {
@@ -56,8 +57,9 @@ class Parser {
     contents_.damaged = snapshot.cut_short;
   }
 
-  Contents parse(const std::filesystem::path& spill) && {
+  Contents parse(const std::filesystem::path& spill, std::optional<std::size_t> budget) && {
     for_each_lane(snapshot_.lanes, [&](std::size_t, const Lane& lane) { finish_counting(lane); });
+    if (budget) compact(*budget);
     const auto add = [this](RecordKind kind, std::string_view payload) { add_record(kind, payload); };
     if (!for_each_spilled_record(snapshot_.header, spill, add)) contents_.damaged = true;
     if (for_each_record(records_, add) != records_.size()) contents_.damaged = true;
@@ -93,6 +95,16 @@ class Parser {
       tally.count = std::max(tally.count, frame.tally_count);
       records_.replace(offset, sizeof tally, bytes_of(tally));
     }
+  }
+
+  void compact(std::size_t budget) {
+    std::vector<Digest> in_flight;
+    for_each_lane(snapshot_.lanes, [&](std::size_t, const Lane& lane) {
+      for (const Frame& frame : lane.frames) {
+        if (frame.phase != Phase::idle) in_flight.push_back(frame.event.call);
+      }
+    });
+    records_ = Retention(records_, in_flight, budget).kept(/*count_evicted=*/true);
   }
 
   void add_record(RecordKind kind, std::string_view payload) {
@@ -208,8 +220,9 @@ std::optional<Snapshot> snapshot_file(const std::filesystem::path& path) {
   });
 }
 
-Contents read_contents(const Snapshot& snapshot, const std::filesystem::path& spill) {
-  return Parser(snapshot).parse(spill);
+Contents read_contents(const Snapshot& snapshot, const std::filesystem::path& spill,
+                       std::optional<std::size_t> budget) {
+  return Parser(snapshot).parse(spill, budget);
 }
 
 void for_each_spilled_event(const Header& header, const std::filesystem::path& spill,

@@ -43,8 +43,10 @@ bool has_header(const std::filesystem::path& path);
 // Null if the file cannot be read or has no whole header.
 std::optional<Snapshot> snapshot_file(const std::filesystem::path& path);
 
-// `spill` is the journal's spill file, if it has one.
-Contents read_contents(const Snapshot& snapshot, const std::filesystem::path& spill = {});
+// `spill` is the journal's spill file, if it has one. With a `budget`, the records are first compacted to
+// about that many bytes, as the writer would have done; they must be known to be undamaged.
+Contents read_contents(const Snapshot& snapshot, const std::filesystem::path& spill = {},
+                       std::optional<std::size_t> budget = std::nullopt);
 
 // Spilled events can outgrow memory, so they are streamed apart from the rest.
 void for_each_spilled_event(const Header& header, const std::filesystem::path& spill,

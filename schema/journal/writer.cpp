@@ -35,6 +35,7 @@ Writer::Writer(std::span<char> memory, std::uint64_t id, std::int32_t pid, Spill
   fields.version = format_version;
   fields.id = id;
   fields.pid = pid;
+  fields.size_limit = memory.size();
   fields.names.offset = sizeof(Header);
   for (const api::Function& function : api::functions()) {
     std::ranges::copy(function.name, &memory_[fields.names.offset + fields.names.size]);

@@ -12,11 +12,39 @@
 #include "schema/journal/location.hpp"
 #include "schema/model/error.hpp"
 #include "schema/store/fold.hpp"
+#include "schema/store/merge.hpp"
 
 namespace cutape::store {
 namespace {
 
 namespace fs = std::filesystem;
+
+std::uint64_t used_bytes(const Database& database) {
+  Statement row = database.prepare(
+      "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, "
+      "pragma_page_size");
+  row.next();
+  return row.integer();
+}
+
+// Rows take more room than records, by a factor that depends on the calls. So a journal that turns out
+// too large for its share of the trace is compacted and folded again.
+void fold_within_limit(const Database& database, const journal::Snapshot& snapshot,
+                       journal::Contents contents, const fs::path& spill, std::string_view ending) {
+  constexpr std::uint64_t empty_trace_bytes = 100'000;
+  const journal::Header& header = snapshot.header;
+  const std::uint64_t allowed = std::max(header.size_limit, journal::minimum_size) - empty_trace_bytes;
+  const bool keeps_all = header.spilled.at(header.generation & 1) > 0;
+  for (std::size_t budget = snapshot.records.size();;) {
+    if (remove_process(database, static_cast<std::int64_t>(header.id))) remove_unused_rows(database);
+    const std::uint64_t before = used_bytes(database);
+    fold_journal(database, contents, spill, ending);
+    const std::uint64_t after = used_bytes(database);
+    if (after <= before + allowed || keeps_all || contents.damaged || budget == 0) return;
+    budget = budget * (allowed / 4 * 3) / (after - before);
+    contents = journal::read_contents(snapshot, spill, budget);
+  }
+}
 
 // The files of one process: HOST.PID.ID and a suffix.
 class Pending {
@@ -53,7 +81,7 @@ class Pending {
       throw BadInput(fmt::format("{} has journal format {}, and this cutape reads {}: use a newer cutape",
                                  journal_.string(), snapshot->header.version, journal::format_version));
     }
-    const journal::Contents contents = journal::read_contents(*snapshot, file(journal::spill_suffix));
+    journal::Contents contents = journal::read_contents(*snapshot, file(journal::spill_suffix));
     const bool same_birth = std::ranges::any_of(contents.facts, [&](const NodeRef& fact) {
       return !birth.empty() && (*fact)["birth"].bytes == birth;
     });
@@ -66,7 +94,7 @@ class Pending {
                                     : is_local                  ? "vanished"
                                                                 : "unknown";
     database.prepare("DELETE FROM gap WHERE process = ?").run(gap_owner());
-    fold_journal(database, contents, file(journal::spill_suffix), ending);
+    fold_within_limit(database, *snapshot, std::move(contents), file(journal::spill_suffix), ending);
     return ending == "exited" || ending == "vanished";
   }
 

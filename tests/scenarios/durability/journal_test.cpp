@@ -110,7 +110,8 @@ TEST_F(SmallJournal, DamageNeverYieldsAnAlteredOrMissingCall) {
     if (const auto snapshot = snapshot_of(file)) {
       const Contents contents = read_contents(*snapshot);
       noticed += contents.damaged ? 1 : 0;
-      for (const Tally& tally : contents.tallies) ASSERT_EQ(contents.nodes.at(tally.call)->digest(), tally.call);
+      for (const Tally& tally : contents.tallies)
+        ASSERT_EQ(contents.nodes.at(tally.call)->digest(), tally.call);
       for (const auto& [sequence, detailed] : contents.detailed)
         ASSERT_TRUE(contents.nodes.contains(detailed.event.call)) << at;
     }

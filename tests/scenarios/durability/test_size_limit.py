@@ -52,19 +52,27 @@ def test_journal_and_trace_stay_under_the_limit(tmp_path, size, burst, step):
     assert sum(dropped(trace)) > 0
 
 
-def test_new_shapes_stay_under_the_limit(tmp_path):
+@pytest.mark.parametrize("length", [4, 60])
+def test_new_shapes_stay_under_the_limit(tmp_path, length):
+    """A long array takes several times the room in a trace that it does in a journal."""
     script = """
 import ctypes, sys
 cudnn, tensor = ctypes.CDLL(sys.argv[1]), ctypes.c_void_p()
-cudnn.cudnnCreateTensorDescriptor(ctypes.byref(tensor))
-for n in range(1, 6001):
-    cudnn.cudnnSetTensor4dDescriptor(tensor, 0, 0, n, 3, 8, 8)
-    if n % 400 == 0:
+length = int(sys.argv[2])
+TENSOR, DIMENSIONS, INT64 = 17, 902, 3
+cudnn.cudnnBackendCreateDescriptor(TENSOR, ctypes.byref(tensor))
+for n in range(1, 2001):
+    sizes = (ctypes.c_int64 * length)(*[2**40 + n] * length)
+    cudnn.cudnnBackendSetAttribute(tensor, DIMENSIONS, INT64, ctypes.c_int64(length), sizes)
+    if n % 130 == 0:
         input("ready\\n")
 """
     trace = tmp_path / "t.db"
-    assert fullest_trace(trace, 2_000_000, sys.executable, "-c", script, vendor_files()["cudnn"]) <= 2_000_000
-    assert function_counts(trace)["cudnnSetTensor4dDescriptor"] == 6000
+    command = [sys.executable, "-c", script, vendor_files()["cudnn"], length]
+    assert fullest_trace(trace, 1_000_000, *command) <= 1_000_000
+    assert function_counts(trace)["cudnnBackendSetAttribute"] == 2000
+    [(held,)] = query(trace, "SELECT count(*) FROM calls")
+    assert held + sum(dropped(trace)) == 2001
 
 
 def test_old_events_go_first(tmp_path):

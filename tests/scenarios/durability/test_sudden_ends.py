@@ -20,13 +20,21 @@ from fake.minimal.scripting import (
     wait_for_end,
 )
 
-ENDS = {"fault": -signal.SIGSEGV, "abort": -signal.SIGABRT, "raise=9": -signal.SIGKILL, "_exit=7": 7, "exit=7": 7}
+ENDS = {
+    "fault": -signal.SIGSEGV,
+    "abort": -signal.SIGABRT,
+    "raise=9": -signal.SIGKILL,
+    "_exit=7": 7,
+    "exit=7": 7,
+}
 BEFORE = ["repeat=1000", "distinct=10", "fail=2", "inside"]
 
 
 def check_calls_so_far(trace):
     assert scale_count(trace) == 1013
-    in_flight = "SELECT value, count FROM calls JOIN arguments USING (call) WHERE status IS NULL AND path = 'alpha'"
+    in_flight = (
+        "SELECT value, count FROM calls JOIN arguments USING (call) WHERE status IS NULL AND path = 'alpha'"
+    )
     assert query(trace, in_flight) == [("42", 1)]
     assert query(trace, "SELECT count(*) FROM failures") == [(3,)]
     assert gaps(trace) == []
@@ -117,7 +125,9 @@ def test_a_kill_at_a_random_moment(tmp_path, seed):
         job.wait()
     started, entered, left, finished = progress(tmp_path)
     cutape("fold", trace)
-    [(in_flight,)] = query(trace, "SELECT total(count) FROM calls WHERE status IS NULL AND function = ?", SCALE)
+    [(in_flight,)] = query(
+        trace, "SELECT total(count) FROM calls WHERE status IS NULL AND function = ?", SCALE
+    )
     assert entered <= scale_count(trace) <= started
     assert finished <= scale_count(trace) - in_flight <= left
     assert gaps(trace) == []

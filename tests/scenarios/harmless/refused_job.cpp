@@ -36,7 +36,8 @@ void pass_wild(void* wild) {
   say(cublasGetPointerMode(nullptr, static_cast<cublasPointerMode_t*>(wild)));
   say(cudnnSetTensorNdDescriptor(nullptr, CUDNN_DATA_FLOAT, 4, integers, integers));
   say(cudnnBackendSetAttribute(nullptr, CUDNN_ATTR_TENSOR_DIMENSIONS, CUDNN_TYPE_INT64, 4, wild));
-  say(cudnnBackendSetAttribute(nullptr, CUDNN_ATTR_OPERATIONGRAPH_OPS, CUDNN_TYPE_BACKEND_DESCRIPTOR, 4, wild));
+  say(cudnnBackendSetAttribute(nullptr, CUDNN_ATTR_OPERATIONGRAPH_OPS, CUDNN_TYPE_BACKEND_DESCRIPTOR, 4,
+                               wild));
   say(cudnnBackendSetAttribute(nullptr, CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, 4, wild));
   say(cudnnBackendSetAttribute(nullptr, CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION, CUDNN_TYPE_CHAR, 99,
                                wild));

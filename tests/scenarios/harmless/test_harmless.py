@@ -37,7 +37,8 @@ def test_the_process_is_as_it_would_be(tmp_path, name):
     output, returned, unreturned = SCENARIOS[name]
     trace = tmp_path / "t.db"
     assert output in same_with_shim(trace, WATCHFUL, name)
-    sql = "SELECT total(count * (status IS NOT NULL)), total(count * (status IS NULL)) FROM calls WHERE function = ?"
+    sql = """SELECT total(count * (status IS NOT NULL)), total(count * (status IS NULL))
+             FROM calls WHERE function = ?"""
     assert query(trace, sql, SCALE) == [(returned, unreturned)]
 
 
@@ -59,7 +60,9 @@ def test_a_warning_into_a_closed_pipe_raises_no_signal(tmp_path):
     reading, writing = os.pipe()
     os.close(reading)
     variables = {name: str(value) for name, value in preloaded(tmp_path / "t.db", CUTAPE_KEEP="x").items()}
-    result = subprocess.run([JOB, "repeat"], env=variables, stdout=subprocess.PIPE, stderr=writing, check=False)
+    result = subprocess.run(
+        [JOB, "repeat"], env=variables, stdout=subprocess.PIPE, stderr=writing, check=False
+    )
     os.close(writing)
     assert (result.returncode, result.stdout) == (0, b"done\n")
 

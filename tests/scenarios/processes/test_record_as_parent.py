@@ -43,6 +43,20 @@ def test_a_signal_to_the_group_arrives_once(tmp_path, wrapper):
         job.finish()
 
 
+def test_only_record_goes_by_its_name(tmp_path):
+    """Else a signal sent by name would also reach the witness, and pass for one to the group."""
+    with Running(*recording(tmp_path / "t.db"), JOB, "signals") as job:
+        job.ready()
+        os.killpg(job.pid, signal.SIGUSR1)  # once these are through, the witness has its name
+        job.send_signal(signal.SIGUSR2)
+        assert {int(job.line()), int(job.line())} == {signal.SIGUSR1, signal.SIGUSR2}
+        names = run("ps", "-o", "comm=,args=", "--ppid", job.pid).stdout.splitlines()
+        assert [name.split() for name in names if "signals" not in name] == [["signal-witness"] * 2]
+        job.terminate()
+        assert int(job.line()) == signal.SIGTERM
+        job.finish()
+
+
 def test_the_job_inherits_signal_state_and_descriptors(tmp_path):
     def prepare():
         for ignored in (signal.SIGHUP, signal.SIGCHLD):
