@@ -42,13 +42,18 @@ std::string identity(const fs::path& path) {
                      status.st_mtim.tv_nsec);
 }
 
+// Returns 0 or an errno.
+int sync_file(const fs::path& path) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return errno;
+  const int error = fsync(descriptor) != 0 && errno != EINVAL ? errno : 0;
+  close(descriptor);
+  return error;
+}
+
 // Returns 0, or an errno: EEXIST if the path is taken.
 int publish(const fs::path& draft, const fs::path& trace) {
-  const int descriptor = open(draft.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) return errno;
-  const int unsynced = fsync(descriptor) != 0 && errno != EINVAL ? errno : 0;
-  close(descriptor);
-  if (unsynced != 0) return unsynced;
+  if (const int error = sync_file(draft)) return error;
   constexpr int no_replace = 1;
   if (syscall(SYS_renameat2, AT_FDCWD, draft.c_str(), AT_FDCWD, trace.c_str(), no_replace) == 0) return 0;
   // NFS has no such rename, and some file systems have no links either.
@@ -111,6 +116,9 @@ class Draft {
   [[nodiscard]] const Database& database() const { return database_; }
 
   void replace(const fs::path& trace, const fs::path& file) {
+    // What is slow or may find the disk full is done first, while the old trace is still in its place.
+    apply_endings();
+    if (const int error = sync_file(file)) cannot_write(trace, error);
     for (int error = EEXIST; error != 0;) {
       const fs::path part = unique_file(journal_folder(trace), ".part");
       if (rename(trace.c_str(), part.c_str()) == 0) {
@@ -190,7 +198,13 @@ class PrivateCopy {
  public:
   explicit PrivateCopy(const fs::path& trace) : path_(unique_file(fs::temp_directory_path(), ".db")) {
     close(open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-    const Draft draft(trace, path_);
+    // Someone who can write there may move journals into the trace after we have copied it.
+    for (int attempt = 0; attempt < 8; ++attempt) {
+      const std::string before = identity(trace);
+      fs::resize_file(path_, 0);
+      const Draft draft(trace, path_);
+      if (identity(trace) == before) break;
+    }
   }
   PrivateCopy(const PrivateCopy&) = delete;
   PrivateCopy& operator=(const PrivateCopy&) = delete;
@@ -202,13 +216,29 @@ class PrivateCopy {
   fs::path path_;
 };
 
+// The path is empty for a moment while another process replaces the trace, so `use` may need another go.
+template <class Use>
+auto when_in_place(const fs::path& trace, const Use& use) {
+  for (;;) {
+    const bool busy = has_journals(trace);
+    const std::string before = identity(trace);
+    try {
+      return use(trace);
+    } catch (const BadInput&) {
+      const bool moved = before.empty() && (busy || has_journals(trace));
+      if (!moved && identity(trace) == before) throw;
+    }
+    if (identity(trace).empty()) settle(trace);
+  }
+}
+
 // Calls `use` with the path of the settled trace, or of a private copy where it cannot be written.
 template <class Use>
 auto with_settled(const fs::path& trace, const Use& use) {
-  if (!has_journals(trace)) return use(trace);
+  if (!has_journals(trace)) return when_in_place(trace, use);
   try {
     settle(trace);
-    return use(trace);
+    return when_in_place(trace, use);
   } catch (const BadInput&) {
     return use(PrivateCopy(trace).path());
   }
@@ -230,6 +260,10 @@ void settle(const fs::path& trace, const std::optional<Run>& run) {
 
 Database open_settled(const fs::path& trace) {
   return with_settled(trace, Database::read);
+}
+
+Database open_as_it_is(const fs::path& trace) {
+  return when_in_place(trace, Database::read);
 }
 
 void merge(std::span<const fs::path> traces, const fs::path& output) {

@@ -38,6 +38,9 @@ void settle(const std::filesystem::path& trace, const std::optional<Run>& run = 
 // Settles the trace and opens it. Where it cannot be written, a private copy is settled instead.
 Database open_settled(const std::filesystem::path& trace);
 
+// Opens it without folding what waits beside it, and bears with another process that is replacing it.
+Database open_as_it_is(const std::filesystem::path& trace);
+
 // Writes the union of the traces. `output` must not exist, unless it is one of them.
 void merge(std::span<const std::filesystem::path> traces, const std::filesystem::path& output);
 
