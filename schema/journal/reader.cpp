@@ -4,6 +4,7 @@
 #include <cmath>
 #include <fstream>
 
+#include "schema/journal/retention.hpp"
 #include "schema/model/encoding.hpp"
 
 namespace cutape::journal {
@@ -56,13 +57,16 @@ class Parser {
     contents_.damaged = snapshot.cut_short;
   }
 
-  Contents parse(const std::filesystem::path& spill) && {
+  Contents parse(const std::filesystem::path& spill, std::optional<std::size_t> budget) && {
     for_each_lane(snapshot_.lanes, [&](std::size_t, const Lane& lane) { finish_counting(lane); });
+    if (budget) compact(*budget);
     const auto add = [this](RecordKind kind, std::string_view payload) { add_record(kind, payload); };
     if (!for_each_spilled_record(snapshot_.header, spill, add)) contents_.damaged = true;
     if (for_each_record(records_, add) != records_.size()) contents_.damaged = true;
     // A block of tallies is reserved before most of its calls are written.
-    std::erase_if(contents_.tallies, [this](const Tally& tally) { return !require(tally.call); });
+    std::erase_if(contents_.tallies, [this](const Tally& tally) {
+      return !(snapshot_.grew ? find(tally.call) : require(tally.call));
+    });
     for_each_lane(snapshot_.lanes, [&](std::size_t offset, const Lane& lane) { add_lane(offset, lane); });
     return std::move(contents_);
   }
@@ -91,6 +95,16 @@ class Parser {
       tally.count = std::max(tally.count, frame.tally_count);
       records_.replace(offset, sizeof tally, bytes_of(tally));
     }
+  }
+
+  void compact(std::size_t budget) {
+    std::vector<Digest> in_flight;
+    for_each_lane(snapshot_.lanes, [&](std::size_t, const Lane& lane) {
+      for (const Frame& frame : lane.frames) {
+        if (frame.phase != Phase::idle) in_flight.push_back(frame.event.call);
+      }
+    });
+    records_ = Retention(records_, in_flight, budget).kept(/*count_evicted=*/true);
   }
 
   void add_record(RecordKind kind, std::string_view payload) {
@@ -183,6 +197,12 @@ std::int64_t Contents::time_ns(std::uint64_t tick) const {
                                    duration_ns(tick - header.first_tick));
 }
 
+bool has_header(const std::filesystem::path& path) {
+  Header header{};
+  return std::ifstream(path, std::ios::binary).read(reinterpret_cast<char*>(&header), sizeof header) &&
+         header.magic == magic;
+}
+
 std::optional<Snapshot> snapshot_file(const std::filesystem::path& path) {
   std::ifstream file;
   file.rdbuf()->pubsetbuf(nullptr, 0);  // a running process's journal must be read afresh each time
@@ -200,8 +220,9 @@ std::optional<Snapshot> snapshot_file(const std::filesystem::path& path) {
   });
 }
 
-Contents read_contents(const Snapshot& snapshot, const std::filesystem::path& spill) {
-  return Parser(snapshot).parse(spill);
+Contents read_contents(const Snapshot& snapshot, const std::filesystem::path& spill,
+                       std::optional<std::size_t> budget) {
+  return Parser(snapshot).parse(spill, budget);
 }
 
 void for_each_spilled_event(const Header& header, const std::filesystem::path& spill,

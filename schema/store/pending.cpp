@@ -6,16 +6,45 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <fstream>
 #include <set>
 
 #include "schema/journal/location.hpp"
 #include "schema/model/error.hpp"
 #include "schema/store/fold.hpp"
+#include "schema/store/merge.hpp"
 
 namespace cutape::store {
 namespace {
 
 namespace fs = std::filesystem;
+
+std::uint64_t used_bytes(const Database& database) {
+  Statement row = database.prepare(
+      "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, "
+      "pragma_page_size");
+  row.next();
+  return row.integer();
+}
+
+// Rows take more room than records, by a factor that depends on the calls. So a journal that turns out
+// too large for its share of the trace is compacted and folded again.
+void fold_within_limit(const Database& database, const journal::Snapshot& snapshot,
+                       journal::Contents contents, const fs::path& spill, std::string_view ending) {
+  constexpr std::uint64_t empty_trace_bytes = 100'000;
+  const journal::Header& header = snapshot.header;
+  const std::uint64_t allowed = std::max(header.size_limit, journal::minimum_size) - empty_trace_bytes;
+  const bool keeps_all = header.spilled.at(header.generation & 1) > 0;
+  for (std::size_t budget = snapshot.records.size();;) {
+    if (remove_process(database, static_cast<std::int64_t>(header.id))) remove_unused_rows(database);
+    const std::uint64_t before = used_bytes(database);
+    fold_journal(database, contents, spill, ending);
+    const std::uint64_t after = used_bytes(database);
+    if (after <= before + allowed || keeps_all || contents.damaged || budget == 0) return;
+    budget = budget * (allowed / 4 * 3) / (after - before);
+    contents = journal::read_contents(snapshot, spill, budget);
+  }
+}
 
 // The files of one process: HOST.PID.ID and a suffix.
 class Pending {
@@ -34,12 +63,16 @@ class Pending {
 
   // Returns whether the process has ended, so that nothing more can come of its files.
   [[nodiscard]] bool fold(const Database& database) const {
-    // Asked first: a process that was gone before its journal was read has nothing to add.
+    // In this order: a journal with a header has been locked and mapped, and one that was let go before it
+    // was read has nothing to add.
+    const bool begun = fs::is_regular_file(journal_) && journal::has_header(journal_);
     const bool is_local = host_ == journal::host_name();
     const bool locked = is_locked();
     const std::string birth = is_local ? journal::process_birth(pid_) : "";
-    const auto snapshot = fs::is_regular_file(journal_) ? journal::snapshot_file(journal_) : std::nullopt;
+    const std::optional<bool> mapped = birth.empty() ? false : is_mapped();
+    const auto snapshot = begun ? journal::snapshot_file(journal_) : std::nullopt;
     if (!snapshot) {
+      if (!begun && fs::is_regular_file(journal_) && journal::has_header(journal_)) return fold(database);
       const bool ended = is_local && !locked && birth.empty();
       if (ended || !is_local) note_missing(database, is_local);
       return ended;
@@ -48,16 +81,20 @@ class Pending {
       throw BadInput(fmt::format("{} has journal format {}, and this cutape reads {}: use a newer cutape",
                                  journal_.string(), snapshot->header.version, journal::format_version));
     }
-    const journal::Contents contents = journal::read_contents(*snapshot, file(journal::spill_suffix));
+    journal::Contents contents = journal::read_contents(*snapshot, file(journal::spill_suffix));
     const bool same_birth = std::ranges::any_of(contents.facts, [&](const NodeRef& fact) {
       return !birth.empty() && (*fact)["birth"].bytes == birth;
     });
+    // After exec the process is the same, but it has let go of this journal.
+    const bool running =
+        locked || mapped == true || (same_birth && (!mapped || contents.header.is_copy != 0));
+    if (running && contents.facts.empty()) return false;  // it has not yet said who it is
     const std::string_view ending = contents.header.exited != 0 ? "exited"
-                                    : locked || same_birth      ? "running"
+                                    : running                   ? "running"
                                     : is_local                  ? "vanished"
                                                                 : "unknown";
     database.prepare("DELETE FROM gap WHERE process = ?").run(gap_owner());
-    fold_journal(database, contents, file(journal::spill_suffix), ending);
+    fold_within_limit(database, *snapshot, std::move(contents), file(journal::spill_suffix), ending);
     return ending == "exited" || ending == "vanished";
   }
 
@@ -82,6 +119,16 @@ class Pending {
     const bool locked = flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
     close(descriptor);
     return locked;
+  }
+
+  // Nothing if the process is not ours to look at.
+  [[nodiscard]] std::optional<bool> is_mapped() const {
+    std::ifstream maps(fmt::format("/proc/{}/maps", pid_));
+    const std::string name = journal_.filename();
+    std::optional<bool> mapped;
+    for (std::string line; mapped != true && std::getline(maps, line);)
+      mapped = line.find(name) != std::string::npos;
+    return mapped;
   }
 
   void note_missing(const Database& database, bool is_local) const {
