@@ -30,7 +30,6 @@ struct alignas(4096) Current {
 constinit Current current{};
 
 constinit thread_local Recorder* this_thread __attribute__((tls_model("initial-exec"))) = nullptr;
-constinit thread_local bool holds_fork_gate __attribute__((tls_model("initial-exec"))) = false;
 constinit pthread_key_t thread_end_key = 0;
 
 // Marks the thread as inside the shim, and restores errno afterwards.
@@ -84,17 +83,23 @@ void on_modules_changed() {
 
 // A signal handler that forks may have interrupted the shim, and would then wait for itself.
 void before_fork() {
-  holds_fork_gate = !inside_shim;
-  if (holds_fork_gate) loader::fork_gate().lock();
+  if (inside_shim) return;
+  loader::fork_gate().lock();
+  loader::is_forking = true;
 }
 
 void after_fork_in_parent() {
-  if (holds_fork_gate) loader::fork_gate().unlock();
+  if (std::exchange(loader::is_forking, false)) loader::fork_gate().unlock();
 }
 
 void after_fork_in_child() {
-  // The lock names its holder by a thread id, which has just changed.
-  if (holds_fork_gate) new (&loader::fork_gate()) std::shared_mutex();
+  const bool holds_fork_gate = std::exchange(loader::is_forking, false);
+  if (holds_fork_gate) {
+    // The lock names its holder by a thread id, which has just changed, so it is made afresh. Unlocking
+    // only tells a ThreadSanitizer in the job that it is free.
+    loader::fork_gate().unlock();
+    new (&loader::fork_gate()) std::shared_mutex();
+  }
   current.session = nullptr;
   current.given_up = !holds_fork_gate;
 }
