@@ -57,7 +57,7 @@ inline void Recorder::ask_driver(const capture::Findings& findings, journal::Eve
   if (depth_ > 0 && !can_nest(target, slots)) return false;
   const api::Function& function = *target.function;
   capture::Findings findings;
-  std::unique_lock held(*this);
+  std::unique_lock held(lock_);
   open_frame(target, slots);
   Pending& call = pending();
   call.call = {&function, slots, target.library};
@@ -76,6 +76,7 @@ inline void Recorder::ask_driver(const capture::Findings& findings, journal::Eve
 
   journal::Event& event = frame().event;
   event.call = call.known.call;
+  __builtin_prefetch(call.known.tally, 1);
   if (function.effect == api::Effect::destroy && findings.target != nullptr) {
     // Once the library frees it, another thread may be given the same address.
     findings.target->state.store(objects_.destroyed(), std::memory_order_release);
@@ -115,6 +116,8 @@ void Recorder::count_success(journal::Tally& tally) {
 
 void Recorder::close_frame() {
   journal::push_event(lane_, frame());
+  // The ring is long enough to have left the cache by the time that it comes round.
+  for (const std::uint64_t ahead : {6, 7}) __builtin_prefetch(&lane_.slot(lane_.head + ahead), 1);
   journal::publish(frame().phase, journal::Phase::idle);
   --depth_;
 }
@@ -126,7 +129,7 @@ void Recorder::close_frame() {
   const api::Function& function = *call.call.function;
   const bool timed = function.category != api::Category::setup || function.effect == api::Effect::finalize ||
                      function.effect == api::Effect::get_attribute;
-  std::unique_lock held(*this);
+  std::unique_lock held(lock_);
   journal::Event& event = frame().event;
   const std::uint64_t start = event.start;
   if (timed) event.ticks = __rdtsc() - start;

@@ -4,14 +4,13 @@
 // recorder_slow.cpp handles first occurrences, failures and everything else.
 #pragma once
 
-#include <sched.h>
-
 #include <string>
 #include <unordered_set>
 
 #include "interpose/capture/call_tree.hpp"
 #include "interpose/loader/bindings.hpp"
 #include "interpose/session/memo.hpp"
+#include "interpose/session/owner_lock.hpp"
 #include "interpose/session/session.hpp"
 
 namespace cutape::session {
@@ -37,11 +36,8 @@ class alignas(journal::cache_line) Recorder {
   void give_up(const std::uint64_t* slots) noexcept;
 
   // Held by the thread while it uses its memo, lane or the objects, and by whoever must have it stand
-  // still. It is all but never contended, so it costs one atomic instruction.
-  void lock() {
-    while (locked_.exchange(true, std::memory_order_acquire)) sched_yield();
-  }
-  void unlock() { locked_.store(false, std::memory_order_release); }
+  // still.
+  OwnerLock& own_lock() { return lock_; }
   [[nodiscard]] bool is_reading_arguments() const { return reading_arguments_; }
 
   // Called with the lock held, when tallies or states have moved.
@@ -87,7 +83,7 @@ class alignas(journal::cache_line) Recorder {
   Pending& pending() { return pending_[depth_ - 1]; }
   Extra& extra() { return extra_[depth_ - 1]; }
 
-  std::atomic<bool> locked_{false};
+  OwnerLock lock_;
   bool reading_arguments_ = false;
   bool saw_dead_context_ = false;
   std::uint8_t depth_ = 0;

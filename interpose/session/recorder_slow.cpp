@@ -72,7 +72,7 @@ void Recorder::give_up(const std::uint64_t* slots) noexcept {
   reading_arguments_ = false;
   session_.count_unrecorded();
   if (depth_ == 0 || pending().call.slots != slots) return;
-  const std::lock_guard held(*this);
+  const std::lock_guard held(lock_);
   journal::publish(frame().phase, journal::Phase::idle);
   extra() = {};
   --depth_;
@@ -112,7 +112,7 @@ void Recorder::abandon_frame() {
 }
 
 capture::CallTree Recorder::read_tree(capture::Findings& findings) {
-  const std::lock_guard held(*this);
+  const std::lock_guard held(lock_);
   reading_arguments_ = true;
   capture::CallTree tree = capture::read_call(pending().call, surroundings(), findings);
   reading_arguments_ = false;

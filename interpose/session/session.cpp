@@ -103,9 +103,10 @@ void Session::measure_clock() {
 }
 
 void Session::stop_all(const std::function<void()>& work) {
-  std::vector<std::unique_lock<Recorder>> held;
-  held.reserve(recorders_.size());
-  for (Recorder* recorder : recorders_) held.emplace_back(*recorder);
+  std::vector<OwnerLock*> locks;
+  locks.reserve(recorders_.size());
+  for (Recorder* recorder : recorders_) locks.push_back(&recorder->own_lock());
+  const Seizure seizure(std::move(locks));
   work();
 }
 

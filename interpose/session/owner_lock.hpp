@@ -1,0 +1,48 @@
+// A lock that its one owning thread takes on every call, and another thread hardly ever.
+//
+// An atomic exchange would wait for every store that the job has pending, which measured as a third of a
+// descriptor call's cost. So the owner uses plain stores and loads, and the other thread pays for the
+// ordering by interrupting every processor that runs this process.
+#pragma once
+
+#include <sched.h>
+
+#include <atomic>
+#include <vector>
+
+namespace cutape::session {
+
+class OwnerLock {
+ public:
+  // For the owner alone.
+  void lock() {
+    for (;;) {
+      held_.store(true, std::memory_order_relaxed);
+      std::atomic_signal_fence(std::memory_order_seq_cst);
+      if (!seized_.load(std::memory_order_acquire)) return;
+      unlock();
+      while (seized_.load(std::memory_order_relaxed)) sched_yield();
+    }
+  }
+  void unlock() { held_.store(false, std::memory_order_release); }
+
+ private:
+  friend class Seizure;
+
+  std::atomic<bool> held_{false};
+  std::atomic<bool> seized_{false};
+};
+
+// Holds all of the locks while it lives. Only one may exist at a time, in a thread that holds none of them.
+class Seizure {
+ public:
+  explicit Seizure(std::vector<OwnerLock*> locks);
+  Seizure(const Seizure&) = delete;
+  Seizure& operator=(const Seizure&) = delete;
+  ~Seizure();
+
+ private:
+  std::vector<OwnerLock*> locks_;
+};
+
+}  // namespace cutape::session
