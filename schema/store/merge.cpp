@@ -31,6 +31,21 @@ bool remove_process(const Database& database, std::int64_t process) {
   return true;
 }
 
+bool remove_other_runs(const Database& database, const std::string& run) {
+  std::vector<std::int64_t> others;
+  {
+    Statement rows = database.prepare("SELECT id FROM process WHERE run != ?");
+    for (rows.with(run); rows.next();) others.push_back(rows.integer());
+  }
+  for (const std::int64_t process : others) remove_process(database, process);
+  database.prepare("DELETE FROM run WHERE name != ?").run(run);
+  database.execute(R"(
+    DELETE FROM environment WHERE owner NOT IN (SELECT id FROM run UNION SELECT id FROM process);
+    DELETE FROM gap WHERE process NOT IN (SELECT id FROM process))");
+  remove_unused_rows(database);
+  return database.prepare("SELECT 1 FROM process UNION SELECT 1 FROM run").next();
+}
+
 void remove_unused_rows(const Database& database) {
   database.execute(R"(
     BEGIN;

@@ -14,6 +14,9 @@ void merge_into(const Database& database, const std::filesystem::path& other);
 // Returns whether the trace had it.
 bool remove_process(const Database& database, std::int64_t process);
 
+// Returns whether anything is left.
+bool remove_other_runs(const Database& database, const std::string& run);
+
 // Removes the calls, trees and symbols that nothing refers to any more.
 void remove_unused_rows(const Database& database);
 

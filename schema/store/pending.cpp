@@ -19,6 +19,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
+bool has_fact(const journal::Contents& contents, std::string_view name, const std::string& text) {
+  return !text.empty() && std::ranges::any_of(contents.facts, [&](const NodeRef& fact) {
+    return (*fact)[name].bytes == text;
+  });
+}
+
 std::uint64_t used_bytes(const Database& database) {
   Statement row = database.prepare(
       "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, "
@@ -52,7 +58,7 @@ class Pending {
   explicit Pending(fs::path stem)
       : stem_(std::move(stem)),
         host_(stem_.stem().stem().string()),
-        pid_(std::atol(stem_.stem().extension().string().erase(0, 1).c_str())) {
+        pid_(std::strtol(stem_.stem().extension().string().erase(0, 1).c_str(), nullptr, 10)) {
     std::error_code error;
     const fs::path target = fs::read_symlink(file(journal::link_suffix), error);
     // The link is only followed to a journal of the same name, whoever may have made it.
@@ -62,7 +68,7 @@ class Pending {
   }
 
   // Returns whether the process has ended, so that nothing more can come of its files.
-  [[nodiscard]] bool fold(const Database& database) const {
+  [[nodiscard]] bool fold(const Database& database, const std::string& only_run) const {
     // In this order: a journal with a header has been locked and mapped, and one that was let go before it
     // was read has nothing to add.
     const bool begun = fs::is_regular_file(journal_) && journal::has_header(journal_);
@@ -72,30 +78,27 @@ class Pending {
     const std::optional<bool> mapped = birth.empty() ? false : is_mapped();
     const auto snapshot = begun ? journal::snapshot_file(journal_) : std::nullopt;
     if (!snapshot) {
-      if (!begun && fs::is_regular_file(journal_) && journal::has_header(journal_)) return fold(database);
-      const bool ended = is_local && !locked && birth.empty();
-      if (ended || !is_local) note_missing(database, is_local);
-      return ended;
+      if (!begun && fs::is_regular_file(journal_) && journal::has_header(journal_))
+        return fold(database, only_run);
+      return note_unread(database, is_local, !locked && birth.empty()) || (!is_local && !only_run.empty());
     }
     if (snapshot->header.version != journal::format_version) {
       throw BadInput(fmt::format("{} has journal format {}, and this cutape reads {}: use a newer cutape",
                                  journal_.string(), snapshot->header.version, journal::format_version));
     }
     journal::Contents contents = journal::read_contents(*snapshot, file(journal::spill_suffix));
-    const bool same_birth = std::ranges::any_of(contents.facts, [&](const NodeRef& fact) {
-      return !birth.empty() && (*fact)["birth"].bytes == birth;
-    });
     // After exec the process is the same, but it has let go of this journal.
-    const bool running =
-        locked || mapped == true || (same_birth && (!mapped || contents.header.is_copy != 0));
+    const bool running = locked || mapped == true ||
+                         (has_fact(contents, "birth", birth) && (!mapped || contents.header.is_copy != 0));
     if (running && contents.facts.empty()) return false;  // it has not yet said who it is
-    const std::string_view ending = contents.header.exited != 0 ? "exited"
-                                    : running                   ? "running"
-                                    : is_local                  ? "vanished"
-                                                                : "unknown";
+    std::string_view ending = is_local ? "vanished" : "unknown";
+    if (running) ending = "running";
+    if (contents.header.exited != 0) ending = "exited";
+    const bool unwanted =
+        !only_run.empty() && !running && !contents.facts.empty() && !has_fact(contents, "run", only_run);
     database.prepare("DELETE FROM gap WHERE process = ?").run(gap_owner());
     fold_within_limit(database, *snapshot, std::move(contents), file(journal::spill_suffix), ending);
-    return ending == "exited" || ending == "vanished";
+    return ending == "exited" || ending == "vanished" || unwanted;
   }
 
   [[nodiscard]] std::vector<fs::path> files() const {
@@ -131,6 +134,12 @@ class Pending {
     return mapped;
   }
 
+  // Returns whether the process has ended.
+  [[nodiscard]] bool note_unread(const Database& database, bool is_local, bool is_gone) const {
+    if (is_gone || !is_local) note_missing(database, is_local);
+    return is_local && is_gone;
+  }
+
   void note_missing(const Database& database, bool is_local) const {
     std::error_code error;
     const fs::path elsewhere = fs::read_symlink(file(journal::link_suffix), error);
@@ -153,7 +162,8 @@ class Pending {
 
 }  // namespace
 
-std::vector<fs::path> fold_pending(const Database& database, const fs::path& folder) {
+std::vector<fs::path> fold_pending(const Database& database, const fs::path& folder,
+                                   const std::string& only_run) {
   std::set<fs::path> stems;
   std::error_code error;
   for (const auto& entry : fs::directory_iterator(folder, error)) {
@@ -164,7 +174,7 @@ std::vector<fs::path> fold_pending(const Database& database, const fs::path& fol
   std::vector<fs::path> finished;
   for (const fs::path& stem : stems) {
     const Pending pending(stem);
-    if (pending.fold(database)) std::ranges::copy(pending.files(), std::back_inserter(finished));
+    if (pending.fold(database, only_run)) std::ranges::copy(pending.files(), std::back_inserter(finished));
   }
   return finished;
 }

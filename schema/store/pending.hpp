@@ -8,8 +8,9 @@
 
 namespace cutape::store {
 
-// Folds each of them, and returns the files that may be removed once the result is in place.
-std::vector<std::filesystem::path> fold_pending(const Database& database,
-                                                const std::filesystem::path& folder);
+// Folds each of them, and returns the files that may be removed once the result is in place. With
+// `only_run`, those include the files of every other run, whether or not it is known to have ended.
+std::vector<std::filesystem::path> fold_pending(const Database& database, const std::filesystem::path& folder,
+                                                const std::string& only_run);
 
 }  // namespace cutape::store

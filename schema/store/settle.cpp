@@ -97,11 +97,13 @@ class Workplace {
   int descriptor_ = -1;
 };
 
-// A draft that holds a trace and everything that waits beside it.
+// A draft that holds a trace and everything that waits beside it, or what there is of `only_run`.
 class Draft {
  public:
-  Draft(const fs::path& trace, const fs::path& file)
-      : copied_(copy_existing(trace, file)), database_(Database::draft(file, trace.string())) {
+  Draft(const fs::path& trace, const fs::path& file, std::string only_run = {})
+      : only_run_(std::move(only_run)),
+        copied_(copy_existing(trace, file)),
+        database_(Database::draft(file, trace.string())) {
     std::error_code error;
     for (const auto& entry : fs::directory_iterator(journal_folder(trace), error)) {
       if (entry.path().extension() == ".part") add_part(entry.path());
@@ -110,7 +112,8 @@ class Draft {
       if (entry.path().extension() == ".draft" && !error && age > std::chrono::hours(1))
         consumed_.push_back(entry.path());
     }
-    std::ranges::copy(fold_pending(database_, journal_folder(trace)), std::back_inserter(consumed_));
+    std::ranges::copy(fold_pending(database_, journal_folder(trace), only_run_),
+                      std::back_inserter(consumed_));
   }
 
   [[nodiscard]] const Database& database() const { return database_; }
@@ -126,6 +129,7 @@ class Draft {
       } else if (errno != ENOENT) {
         cannot_write(trace, errno);
       }
+      if (!only_run_.empty() && !remove_other_runs(database_, only_run_)) break;
       apply_endings();
       error = publish(file, trace);
       if (error != 0 && error != EEXIST) cannot_write(trace, error);
@@ -174,6 +178,7 @@ class Draft {
         AND started_ns = (SELECT max(started_ns) FROM process same WHERE (same.run, same.host, same.pid) = (process.run, process.host, process.pid)))");
   }
 
+  std::string only_run_;
   std::string copied_;
   Database database_;
   std::vector<fs::path> consumed_;
@@ -256,6 +261,11 @@ void settle(const fs::path& trace, const std::optional<Run>& run) {
   Draft draft(trace, workplace.draft());
   if (run) add_run(draft.database(), *run);
   draft.replace(trace, workplace.draft());
+}
+
+void discard_other_runs(const fs::path& trace, const std::string& run) {
+  const Workplace workplace(trace);
+  Draft(trace, workplace.draft(), run).replace(trace, workplace.draft());
 }
 
 Database open_settled(const fs::path& trace) {
