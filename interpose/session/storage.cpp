@@ -146,8 +146,9 @@ void Storage::map_elsewhere(int error) {
   const int first_error = error;
   const std::string& chosen = settings().journal_folder;
   for (const std::string& folder : scratch_folders()) {
-    if (!journal::claim_private_folder(folder) || !is_safe_to_map(folder) || (error = map_file(folder)) != 0)
-      continue;
+    if (!journal::claim_private_folder(folder) || !is_safe_to_map(folder)) continue;
+    error = map_file(folder);
+    if (error != 0) continue;
     for (int attempt = 0; attempt < 8 &&
                           symlink(mapped_path_.c_str(), beside(journal::link_suffix).c_str()) != 0 &&
                           make_folder();)
@@ -156,8 +157,9 @@ void Storage::map_elsewhere(int error) {
       warn("no room for a journal beside " + trace_ + " (" + reason(first_error) + "); it is kept in " +
            folder);
     if (!chosen.empty() && folder != journal::private_folder(chosen))
-      warn("cannot map a journal in " + chosen + ", which must be a local folder with room; it is kept in " +
-           folder);
+      warn(("cannot map a journal in " + chosen)
+               .append(", which must be a local folder with room; it is kept in ")
+               .append(folder));
     return;
   }
   void* memory =

@@ -9,7 +9,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstring>
-#include <string_view>
+#include <string>
 
 #include "schema/journal/location.hpp"
 
@@ -18,8 +18,8 @@ namespace {
 
 // Under our name or command line, `pkill cutape` would reach it too, and pass for a signal to the group.
 void take_own_name() {
-  constexpr std::string_view name = "signal-witness";
-  prctl(PR_SET_NAME, name.data());
+  const std::string name = "signal-witness";
+  prctl(PR_SET_NAME, name.c_str());
   const std::size_t room = journal::read_small_file("/proc/self/cmdline").size();
   if (room == 0) return;
   std::memset(program_invocation_name, 0, room);

@@ -16,6 +16,9 @@ minimal_cublas(1302 cublas 13)
 # As a wheel renames what it bundles.
 minimal_cublas(1303 cublas-1a2b3c4d 13)
 
-# TSan and ASan builds need only this and the shim.
 add_executable(scripted_job scripted_job.cpp)
 target_link_libraries(scripted_job PRIVATE minimal_cublas_1301 Threads::Threads)
+
+# All that a build with CUTAPE_SANITIZER has to make.
+add_custom_target(sanitized)
+add_dependencies(sanitized shim scripted_job)

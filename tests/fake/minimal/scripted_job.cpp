@@ -14,6 +14,8 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <map>
+#include <string>
 #include <string_view>
 #include <thread>
 #include <vector>
@@ -125,7 +127,8 @@ void print_signals() {
   sigprocmask(SIG_BLOCK, &all, nullptr);
   std::printf("ready %d\n", getpid());
   for (int signal = 0; signal != SIGTERM;) {
-    if ((signal = sigwaitinfo(&all, nullptr)) > 0) std::printf("%d\n", signal);
+    signal = sigwaitinfo(&all, nullptr);
+    if (signal > 0) std::printf("%d\n", signal);
   }
 }
 
@@ -143,60 +146,55 @@ void run_inside_call() {
   scale(42);
 }
 
+void repeat(int count) {
+  for (int call = 0; call < count; ++call) scale();
+}
+
+void brief_threads(int batches) {
+  for (int made = 0; made < batches; ++made) in_threads(4, 1);
+}
+
+void threads_then_kill(int rounds) {
+  in_threads(8, rounds);
+  std::raise(SIGKILL);
+}
+
+void fault(int /*number*/) {
+  *static_cast<volatile char*>(mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) = 1;
+}
+
+void leave_folder(int /*number*/) {
+  if (chdir("/") != 0) _exit(92);
+}
+
 void run_step() {
+  static const std::map<std::string_view, void (*)(int)> steps = {
+      {"repeat", repeat},
+      {"distinct", [](int count) { distinct_calls(count, minimal::success); }},
+      {"fail", [](int count) { distinct_calls(count, minimal::execution_failed); }},
+      {"probe", [](int count) { distinct_calls(count, minimal::not_supported); }},
+      {"threads", [](int rounds) { in_threads(8, rounds); }},
+      {"threads-then-kill", threads_then_kill},
+      {"crowd", [](int count) { in_threads(count, 1); }},
+      {"brief-threads", brief_threads},
+      {"until-killed", call_until_killed},
+      {"inside", [](int) { run_inside_call(); }},
+      {"fork", [](int) { fork_steps(fork()); }},
+      {"bare-fork", [](int) { fork_steps(static_cast<pid_t>(syscall(SYS_fork))); }},
+      {"fork-while-busy", fork_while_busy},
+      {"exec", [](int) { execv("/proc/self/exe", next_step - 1); }},
+      {"end", [](int) { std::exit(0); }},
+      {"exit", [](int code) { std::exit(code); }},
+      {"_exit", [](int code) { _exit(code); }},
+      {"abort", [](int) { std::abort(); }},
+      {"fault", fault},
+      {"raise", [](int signal) { std::raise(signal); }},
+      {"pause", [](int) { pause_for_line(); }},
+      {"signals", [](int) { print_signals(); }},
+      {"chdir", leave_folder}};
   const std::string_view step = *next_step++;
   const std::string_view name = step.substr(0, step.find('='));
-  const int number = name == step ? 1 : std::atoi(&step[name.size() + 1]);
-  if (name == "repeat") {
-    for (int call = 0; call < number; ++call) scale();
-  } else if (name == "distinct") {
-    distinct_calls(number, minimal::success);
-  } else if (name == "fail") {
-    distinct_calls(number, minimal::execution_failed);
-  } else if (name == "probe") {
-    distinct_calls(number, minimal::not_supported);
-  } else if (name == "threads") {
-    in_threads(8, number);
-  } else if (name == "threads-then-kill") {
-    in_threads(8, number);
-    std::raise(SIGKILL);
-  } else if (name == "crowd") {
-    in_threads(number, 1);
-  } else if (name == "brief-threads") {
-    for (int made = 0; made < number; ++made) in_threads(4, 1);
-  } else if (name == "until-killed") {
-    call_until_killed(number);
-  } else if (name == "inside") {
-    run_inside_call();
-  } else if (name == "fork") {
-    fork_steps(fork());
-  } else if (name == "bare-fork") {
-    fork_steps(static_cast<pid_t>(syscall(SYS_fork)));
-  } else if (name == "fork-while-busy") {
-    fork_while_busy(number);
-  } else if (name == "exec") {
-    execv("/proc/self/exe", next_step - 1);
-  } else if (name == "end") {
-    std::exit(0);
-  } else if (name == "exit") {
-    std::exit(number);
-  } else if (name == "_exit") {
-    _exit(number);
-  } else if (name == "abort") {
-    std::abort();
-  } else if (name == "fault") {
-    *static_cast<volatile char*>(mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) = 1;
-  } else if (name == "raise") {
-    std::raise(number);
-  } else if (name == "pause") {
-    pause_for_line();
-  } else if (name == "signals") {
-    print_signals();
-  } else if (name == "chdir") {
-    if (chdir("/") != 0) _exit(92);
-  } else {
-    _exit(93);
-  }
+  steps.at(name)(name == step ? 1 : std::stoi(&step[name.size() + 1]));
 }
 
 }  // namespace

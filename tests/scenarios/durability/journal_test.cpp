@@ -21,20 +21,20 @@ NodeRef numbered_call(int number) {
 class SmallJournal : public testing::Test {
  protected:
   SmallJournal() {
-    Lane& lane = *writer_.add_lane();
+    Lane& lane = *writer.add_lane();
     Frame& frame = lane.frames[0];
     TallyBlock block;
-    writer_.add_fact(*make_node("process", {{"host", Value::text("here")}}));
+    writer.add_fact(*make_node("process", {{"host", Value::text("here")}}));
     for (int number = 1; number <= call_count; ++number) {
       const NodeRef call = numbered_call(number);
-      writer_.add_node(*call);
+      writer.add_node(*call);
       frame.event.call = call->digest();
       frame.event.sequence = frame.event.start = number;
       frame.event.flags = Flag::returned;
       frame.event.address_count = 1;
       frame.addresses[0] = 4096;
-      writer_.add_tally(block, frame.event)->count = number;
-      writer_.add_occurrence({frame.event, 0, 1}, {frame.addresses.data(), 1}, make_node("details"));
+      writer.add_tally(block, frame.event)->count = number;
+      writer.add_occurrence({frame.event, 0, 1}, {frame.addresses.data(), 1}, make_node("details"));
       push_event(lane, frame);
     }
     frame.event = {};
@@ -48,7 +48,7 @@ class SmallJournal : public testing::Test {
     });
   }
 
-  // Whole counts as calls: their successes, failures and the one in flight.
+  // Adds up the successes, the failures and the call in flight.
   static std::uint64_t checked_total(const Contents& contents) {
     std::uint64_t total = 0;
     for (const Tally& tally : contents.tallies) {
@@ -80,13 +80,13 @@ class SmallJournal : public testing::Test {
   }
 
   void cut_mapped_file() {
-    const Header& header = writer_.header();
+    const Header& header = writer.header();
     const std::size_t active = header.generation & 1;
-    cut_at_every_offset(writer_.memory(), header.spaces.at(active).offset + header.used.at(active));
+    cut_at_every_offset(writer.memory(), header.spaces.at(active).offset + header.used.at(active));
   }
 
-  std::vector<Lane> memory_ = std::vector<Lane>(minimum_size / sizeof(Lane) + 1);  // for its alignment
-  Writer writer_{{reinterpret_cast<char*>(memory_.data()), minimum_size}, 1, 1, nullptr};
+  std::vector<Lane> memory = std::vector<Lane>(minimum_size / sizeof(Lane) + 1);  // for its alignment
+  Writer writer{{reinterpret_cast<char*>(memory.data()), minimum_size}, 1, 1, nullptr};
 };
 
 TEST_F(SmallJournal, CutAtEveryOffset) {
@@ -94,13 +94,13 @@ TEST_F(SmallJournal, CutAtEveryOffset) {
 }
 
 TEST_F(SmallJournal, CopyCutAtEveryOffsetAfterCompaction) {
-  writer_.compact();
-  const std::string copy = snapshot_of(writer_.memory()).value().to_file();
+  writer.compact();
+  const std::string copy = snapshot_of(writer.memory()).value_or(Snapshot{}).to_file();
   cut_at_every_offset(copy, copy.size());
 }
 
 TEST_F(SmallJournal, DamageNeverYieldsAnAlteredOrMissingCall) {
-  const Snapshot whole = snapshot_of(writer_.memory()).value();
+  const Snapshot whole = snapshot_of(writer.memory()).value_or(Snapshot{});
   std::string file = whole.to_file();
   std::mt19937 random(1);
   int noticed = 0;

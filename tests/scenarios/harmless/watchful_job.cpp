@@ -143,9 +143,9 @@ std::jmp_buf landing;
 void jumps_once() {
   cublasSetLoggerCallback([](const char*) {
     cublasSetLoggerCallback(nullptr);
-    std::longjmp(landing, 1);
+    std::longjmp(landing, 1);  // NOLINT(modernize-avoid-setjmp-longjmp)
   });
-  if (setjmp(landing) == 0) scale(42);
+  if (setjmp(landing) == 0) scale(42);  // NOLINT(modernize-avoid-setjmp-longjmp)
   std::printf("landed");
 }
 

@@ -6,8 +6,8 @@
 #include <dlfcn.h>
 
 #include <cstdio>
-#include <cstdlib>
 #include <cstring>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -47,9 +47,9 @@ int main(int count, char** arguments) {
       opened.push_back(library = dlopen(operand, flags));
       if (library == nullptr) std::puts("refused");
     } else if (verb == "use") {
-      library = opened.at(std::atoi(operand));
+      library = opened.at(std::stoul(operand));
     } else if (verb == "close") {
-      dlclose(opened.at(std::atoi(operand)));
+      dlclose(opened.at(std::stoul(operand)));
     } else if (verb == "loaded") {
       std::puts(dlopen(operand, RTLD_LAZY | RTLD_NOLOAD) != nullptr ? "loaded" : "unloaded");
     } else if (verb == "run") {

@@ -24,7 +24,7 @@ int call(void* function) {
 
 extern "C" {
 
-#if defined(PLUGIN_STUB)
+#ifdef PLUGIN_STUB
 int cublasGetVersion_v2(void* /*handle*/, int* number) {
   *number = 7;
   return 0;
@@ -48,7 +48,9 @@ int jump(void* handle, int* number) {
 #endif
 
 #ifdef PLUGIN_CONSTRUCTOR
-const int version_at_load = imported();
+[[gnu::constructor]] static void call_at_load() {
+  imported();
+}
 #endif
 
 int by_default() {

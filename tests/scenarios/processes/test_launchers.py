@@ -1,6 +1,7 @@
 """Ranks under mpirun, torchrun and Slurm end in one trace, wherever the shim is put in."""
 
 import concurrent.futures
+import functools
 import os
 import shutil
 import socket
@@ -55,7 +56,9 @@ def test_real_launchers(tmp_path, launcher, place):
 
 def slurm_task(trace, rank, step=0, flags=()):
     names = {"SLURM_JOB_ID": 77, "SLURM_STEP_ID": step, "SLURM_STEP_NUM_TASKS": RANKS, "SLURM_PROCID": rank}
-    return record(trace, JOB, "repeat=10", env=names, flags=flags).returncode
+    result = record(trace, JOB, "repeat=10", env=names, flags=flags)
+    print(result.stderr)  # shown if the test fails
+    return result.returncode
 
 
 @pytest.mark.parametrize("at_once", [1, RANKS])
@@ -69,6 +72,17 @@ def test_slurm_tasks_share_a_trace_but_steps_do_not(tmp_path, at_once):
         assert list(again) == [0] * RANKS
     check_ranks(trace)
     assert query(trace, "SELECT DISTINCT run FROM process") == [("slurm 77.1",)]
+
+
+def test_many_tasks_replace_a_trace_together(tmp_path):
+    trace = tmp_path / "t.db"
+    with concurrent.futures.ThreadPoolExecutor(12) as pool:
+        for step in range(6):
+            task = functools.partial(slurm_task, trace, step=step, flags=["--force"])
+            assert list(pool.map(task, range(12))) == [0] * 12
+            assert query(trace, "SELECT run, count(*) FROM process GROUP BY run") == [
+                (f"slurm 77.{step}", 12)
+            ]
 
 
 def test_torchruns_rank_beats_that_of_its_slurm_task(tmp_path):

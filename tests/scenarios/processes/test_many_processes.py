@@ -7,7 +7,7 @@ import socket
 import sys
 
 import pytest
-from driving import BUILD, cutape, cutape_json, function_counts, query, record, run
+from driving import BUILD, SHIM, cutape, cutape_json, function_counts, query, record, run
 from fake.minimal.scripting import (
     JOB,
     Running,
@@ -163,6 +163,25 @@ def test_merge_joins_traces_once(tmp_path):
     assert query(joined, "SELECT count FROM failures") == [(2,)]
     assert cutape("merge", second, "-o", first).returncode == 2
     assert scale_count(first) == 3
+
+
+def test_hosts_share_a_trace_or_are_merged(tmp_path):
+    def on_host(name, trace, *steps):
+        script = f'hostname {name}; LD_PRELOAD="$0" CUTAPE_OUTPUT="$1" "$2" {" ".join(steps)}'
+        return run("unshare", "--map-root-user", "--uts", "sh", "-ec", script, SHIM, tmp_path / trace, JOB)
+
+    if on_host("a.example", "%h.db", "repeat=2").returncode != 0:
+        pytest.skip("naming a host in a user namespace is not permitted here")
+    on_host("b.example", "shared.db", "repeat=3")
+    on_host("c.example", "shared.db", "repeat=4", "_exit=0")
+    cutape("merge", tmp_path / "a.example.db", tmp_path / "shared.db", "-o", tmp_path / "all.db")
+    assert counts_by_process(tmp_path / "all.db") == [2, 3, 4]
+    hosts = query(tmp_path / "all.db", "SELECT host, ending FROM process ORDER BY host")
+    assert hosts == [("a.example", "exited"), ("b.example", "exited"), ("c.example", "unknown")]
+    # From here there is no telling whether that process still runs, so its journal must stay.
+    assert len(list((tmp_path / "shared.db.journals").iterdir())) == 1
+    record(tmp_path / "shared.db", JOB, "repeat=5", flags=["--force"])
+    assert counts_by_process(tmp_path / "shared.db") == [5]
 
 
 def test_merge_prefers_the_later_reading_of_a_process(tmp_path):

@@ -1,7 +1,7 @@
 """The threaded scenarios with a sanitizer in shim and job.
 
 They need builds in build/thread and build/address, configured with -DCUTAPE_SANITIZER=thread or address,
-of the targets `shim` and `scripted_job`.
+of the target `sanitized`.
 """
 
 import pytest
