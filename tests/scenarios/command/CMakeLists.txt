@@ -1,0 +1,2 @@
+add_executable(host_failure_job host_failure_job.cpp)
+target_link_libraries(host_failure_job PRIVATE vendor_libraries)

@@ -1,0 +1,17 @@
+"""Traces of the jobs in tests/gpu/jobs, recorded on an H100 and made small by scrub.py."""
+
+import lzma
+
+from driving import TRACES
+
+NAMES = sorted(path.name.removesuffix(".db.xz") for path in TRACES.glob("*.db.xz"))
+
+# So that a test means the same on a machine that has one.
+NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
+
+
+def fixture(name, tmp_path):
+    """Unpacks a trace into a folder and returns its path."""
+    trace = tmp_path / f"{name}.db"
+    trace.write_bytes(lzma.decompress((TRACES / f"{name}.db.xz").read_bytes()))
+    return trace
