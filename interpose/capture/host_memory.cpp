@@ -26,8 +26,10 @@ std::uintptr_t find_heap_start() {
 // The kernel copies the new signal mask in before it looks at `how`. So with an invalid `how` the call
 // changes nothing, and fails with EFAULT exactly when the mask cannot be read. No sandbox forbids it.
 bool page_is_readable(std::uintptr_t address) {
+  // NOLINTBEGIN(misc-const-correctness): the check does not see that these are operands of the assembly.
   long result = SYS_rt_sigprocmask;
   register long mask_bytes asm("r10") = 8;
+  // NOLINTEND(misc-const-correctness)
   asm volatile("syscall"
                : "+a"(result)
                : "D"(-1), "S"(address), "d"(0), "r"(mask_bytes)

@@ -76,6 +76,7 @@ class Objects {
     return (address * 0x9e3779b97f4a7c15U >> 32) & mask_;
   }
 
+  // NOLINTBEGIN(modernize-use-default-member-init): the first sizes are private to objects.cpp.
   std::vector<Object> table_;
   std::size_t mask_;
   State destroyed_{nullptr};
@@ -83,6 +84,7 @@ class Objects {
   alignas(64) std::size_t used_ = 0;
   std::size_t state_limit_;
   std::unordered_map<Digest, std::unique_ptr<State>> states_;
+  // NOLINTEND(modernize-use-default-member-init)
 };
 
 }  // namespace cutape::capture

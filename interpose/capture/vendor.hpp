@@ -25,7 +25,7 @@ class Vendor {
 
   // `type` is that of a cuBLASLt descriptor or algorithm.
   LtReader& lt_reader(const api::Type* type) {
-    for (Reader& each : readers_) {
+    for (const Reader& each : readers_) {
       LtReader* reader = each.type == type ? each.reader.load(std::memory_order_acquire) : nullptr;
       if (reader != nullptr) return *reader;
     }

@@ -61,6 +61,7 @@ Target find_definition(std::size_t index, const Modules& modules) {
     // Another preloaded interposer comes before the library, as it would without us.
     const bool eligible = module->vendor_index != 0 || (module->at_start_up && after_shim);
     after_shim = after_shim || module->is_shim;
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): a function's name ends in a NUL.
     void* found = eligible ? module->elf.find(target.function->name.data(), soname) : nullptr;
     if (found == nullptr) continue;
     if (target.real == nullptr) target.real = found;
@@ -116,14 +117,15 @@ Target resolve(Binding& binding, std::uintptr_t caller) {
   const auto index = static_cast<std::size_t>(&binding - cutape_bindings);
   if (index >= cutape_export_count) return target;
 
-  const std::string_view soname = cutape_exports[index].soname.data();
-  const bool sub_library = soname.starts_with("libcudnn_");
+  const char* soname = cutape_exports[index].soname.data();
+  const bool sub_library = std::string_view(soname).starts_with("libcudnn_");
   const bool rivals = has_rival_copies(*modules);
   target = find_definition(index, *modules);
-  if (target.real == nullptr) fail_as_the_loader_would(target, soname.data(), origin);
+  if (target.real == nullptr) fail_as_the_loader_would(target, soname, origin);
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): a function's name ends in a NUL.
+  const char* name = target.function->name.data();
   if (void* own = rivals && origin != nullptr
-                      ? find_for_caller(*modules, *origin, target.function->name.data(), soname.data(),
-                                        origin->elf.binds_lazily())
+                      ? find_for_caller(*modules, *origin, name, soname, origin->elf.binds_lazily())
                       : nullptr) {
     const Module* library = modules->containing(own);
     target = {own, target.function, library != nullptr && library->vendor_index != 0 ? library : nullptr,

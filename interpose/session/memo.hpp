@@ -1,6 +1,7 @@
 // What one thread remembers of the calls that it has made, by key, so that a repeat needs no shared lock.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "interpose/capture/objects.hpp"
@@ -29,7 +30,7 @@ class Memo {
   }
 
   void clear() {
-    std::fill(entries_.begin(), entries_.end(), Entry{});
+    std::ranges::fill(entries_, Entry{});
     used_ = 0;
   }
 

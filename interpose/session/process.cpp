@@ -180,7 +180,8 @@ extern "C" Route cutape_enter(loader::Binding* binding, const std::uint64_t* slo
   }
   if (inside_shim || target.library == nullptr) return {target.real, -1};
   Recorder* recorder = own_recorder();
-  if (recorder == nullptr && (recorder = attach_thread()) == nullptr) return {target.real, -1};
+  if (recorder == nullptr) recorder = attach_thread();
+  if (recorder == nullptr) return {target.real, -1};
   const Inside inside;
   try {
     if (recorder->enter(target, slots)) return {target.real, target.function->stack_words};

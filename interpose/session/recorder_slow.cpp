@@ -131,7 +131,7 @@ std::string Recorder::take_library_error() {
   const bool may_abort =
       !vendor.has_worked && loader::loaded_modules()->named("libcudnn_graph") == nullptr &&
       (frame().event.status == 0 || frame().event.status == CUDNN_STATUS_SUBLIBRARY_LOADING_FAILED);
-  std::string text = may_abort ? "" : vendor.take_last_error();
+  const std::string text = may_abort ? "" : vendor.take_last_error();
   if (!text.empty()) library_error_ = text;
   return text.substr(0, max_message);
 }

@@ -146,8 +146,9 @@ void Storage::map_elsewhere(int error) {
   const int first_error = error;
   const std::string& chosen = settings().journal_folder;
   for (const std::string& folder : scratch_folders()) {
-    if (!journal::claim_private_folder(folder) || !is_safe_to_map(folder) || (error = map_file(folder)) != 0)
-      continue;
+    if (!journal::claim_private_folder(folder) || !is_safe_to_map(folder)) continue;
+    error = map_file(folder);
+    if (error != 0) continue;
     for (int attempt = 0; attempt < 8 &&
                           symlink(mapped_path_.c_str(), beside(journal::link_suffix).c_str()) != 0 &&
                           make_folder();)
