@@ -78,7 +78,8 @@ std::string process_birth(long pid) {
   const std::string status = read_small_file("/proc/" + std::to_string(pid) + "/stat");
   // The name in brackets may hold anything. After it come the state and, 19 fields on, the start time.
   std::size_t at = status.rfind(") ");
-  if (at == std::string::npos || status[at += 2] == 'Z') return {};
+  if (at == std::string::npos || status[at + 2] == 'Z') return {};
+  at += 2;
   for (int field = 0; field < 19; ++field) at = status.find(' ', at) + 1;
   const std::string boot = read_small_file("/proc/sys/kernel/random/boot_id");
   return boot.substr(0, 8) + "-" + std::to_string(pid) + "-" + status.substr(at, status.find(' ', at) - at);

@@ -176,7 +176,7 @@ class Parser {
     }
     const std::size_t count = std::min<std::size_t>(frame.argument_count, frame.arguments.size());
     const Value raw = Value::array("pointer", frame.arguments.data(), count * sizeof(std::uint64_t));
-    NodeRef call = make_node(names.substr(0, names.find('\0')), {{"raw_arguments", raw}});
+    const NodeRef call = make_node(names.substr(0, names.find('\0')), {{"raw_arguments", raw}});
     return contents_.nodes.emplace(call->digest(), call).first->first;
   }
 

@@ -162,6 +162,7 @@ std::string size_text(std::uint64_t bytes) {
   constexpr std::array<std::string_view, 6> units = {" kB", " MB", " GB", " TB", " PB", " EB"};
   std::size_t unit = 0;
   double tenths = static_cast<double>(bytes) / 100;
+  // NOLINTNEXTLINE(bugprone-float-loop-counter): it scales a quantity, and counts nothing.
   for (; tenths >= 9999.5; tenths /= 1000) ++unit;
   const auto rounded = std::llround(tenths);
   return std::to_string(rounded / 10).append(".").append(std::to_string(rounded % 10)).append(units.at(unit));

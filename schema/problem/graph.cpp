@@ -201,7 +201,7 @@ Value sorted_knobs(std::vector<Value> choices) {
 }
 
 NodeRef make_config(const Node& engine, std::int64_t index, std::span<const Knob> knobs) {
-  NodeRef config =
+  const NodeRef config =
       make_node(names::config)
           ->with(names::config_engine,
                  Value::tree(finalized(engine.with(names::engine_index, Value::integer(index)))));
@@ -212,8 +212,8 @@ NodeRef make_config(const Node& engine, std::int64_t index, std::span<const Knob
                       {std::string(names::knob_value), Value::integer(knob.value)},
                       {std::string(names::finalized), Value::boolean(true)}})));
   }
-  return finalized(choices.empty() ? config
-                                   : config->with(names::config_knobs, sorted_knobs(std::move(choices))));
+  if (choices.empty()) return finalized(config);
+  return finalized(config->with(names::config_knobs, sorted_knobs(std::move(choices))));
 }
 
 }  // namespace cutape::problem

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <ranges>
 #include <set>
 
 #include "schema/journal/retention.hpp"
@@ -61,8 +62,7 @@ class Folder {
     for (const auto& [sequence, event] : contents_.detailed) write_event(event);
     journal::for_each_spilled_event(contents_.header, spill,
                                     [&](const DetailedEvent& event) { write_event(event); });
-    std::for_each(contents_.recent.rbegin(), contents_.recent.rend(),
-                  [&](const DetailedEvent& event) { write_event(event); });
+    for (const DetailedEvent& event : std::views::reverse(contents_.recent)) write_event(event);
     nodes_.write(database_);
     write_symbols();
     write_process(ending);

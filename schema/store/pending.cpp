@@ -62,6 +62,7 @@ class Pending {
   }
 
   // Returns whether the process has ended, so that nothing more can come of its files.
+  // NOLINTNEXTLINE(readability-function-cognitive-complexity): the order of the steps is the point.
   [[nodiscard]] bool fold(const Database& database) const {
     // In this order: a journal with a header has been locked and mapped, and one that was let go before it
     // was read has nothing to add.

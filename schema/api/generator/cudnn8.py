@@ -60,8 +60,10 @@ OTHERS = {
     "cudnnGetRNNTrainingReserveSize": f"{STEPS}, {STEP_DESCRIPTORS}, {SIZE}",
     "cudnnGetRNNParamsSize": f"{HANDLE}, {RNN}, cudnnTensorDescriptor_t xDesc, {SIZE}, "
     "cudnnDataType_t dataType",
-    "cudnnGetRNNLinLayerMatrixParams": f"{LAYER}, cudnnFilterDescriptor_t linLayerMatDesc, void** linLayerMat",
-    "cudnnGetRNNLinLayerBiasParams": f"{LAYER}, cudnnFilterDescriptor_t linLayerBiasDesc, void** linLayerBias",
+    "cudnnGetRNNLinLayerMatrixParams": f"{LAYER}, cudnnFilterDescriptor_t linLayerMatDesc, "
+    "void** linLayerMat",
+    "cudnnGetRNNLinLayerBiasParams": f"{LAYER}, cudnnFilterDescriptor_t linLayerBiasDesc, "
+    "void** linLayerBias",
     "cudnnRNNForwardInference": f"{FORWARD}, {WORK}",
     "cudnnRNNForwardTraining": f"{FORWARD}, {WORK}, {RESERVE}",
     "cudnnRNNBackwardData": f"{BACKWARD}, {WORK}, {RESERVE}",

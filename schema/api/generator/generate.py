@@ -111,8 +111,8 @@ class Tables:
             self.arrays.append(f"constexpr Parameter {listed}[] = {{{', '.join(rows)}}};")
         returns = {"cudnnStatus_t": "status", "cublasStatus_t": "status", "size_t": "size"}
         return (
-            f'{{"{prototype.name}", "{prototype.header}", "{annotations.group_of(prototype.name)}", {listed}, '
-            f"Library::{library_of(prototype.name).replace('Lt', '_lt')}, "
+            f'{{"{prototype.name}", "{prototype.header}", "{annotations.group_of(prototype.name)}", '
+            f"{listed}, Library::{library_of(prototype.name).replace('Lt', '_lt')}, "
             f"Category::{annotations.category_of(prototype, parameters, effect)}, Effect::{effect}, "
             f"Returns::{returns.get(prototype.returns, 'other')}, "
             f"{target}, {stack_words}}}"
