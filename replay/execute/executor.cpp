@@ -174,6 +174,7 @@ class Attempt {
     std::function<void()> launch = [&] { libraries_.invoke(function_, slots); };
     if (builder_.cuda_graph()) (launch = device_.instantiate(builder_.cuda_graph()))();
     device_.synchronize();
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the memory is made before anything is executed.
     if (const auto finite = memory_->outputs_are_finite()) trial_.outputs_finite = *finite ? 1 : 0;
     measure(launch);
   }

@@ -46,6 +46,7 @@ void* Libraries::handle(api::Library library) {
 
 std::uint64_t Libraries::invoke(const api::Function& function, const Slots& slots) {
   void*& address = functions_[&function];
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): a function's name ends in a NUL.
   if (address == nullptr) address = dlsym(handle(function.library), function.name.data());
   if (address == nullptr)
     throw CannotRun(fmt::format("the {} here has no {}", api::file_stem(function.library), function.name));

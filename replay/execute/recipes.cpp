@@ -1,6 +1,7 @@
 // The half of Builder that makes handles and descriptors from their recipes.
 
 #include <algorithm>
+#include <ranges>
 
 #include "replay/execute/builder.hpp"
 #include "schema/model/error.hpp"
@@ -40,9 +41,9 @@ std::string backend_type_of(const Field& attribute) {
 }  // namespace
 
 Builder::~Builder() {
-  for (auto made = to_destroy_.rbegin(); made != to_destroy_.rend(); ++made) {
+  for (const auto& [destroy, object] : std::views::reverse(to_destroy_)) {
     try {
-      libraries_.call(made->first, made->second);
+      libraries_.call(destroy, object);
     } catch (const CannotRun&) {
       continue;  // a library that cannot destroy it has nothing to lose by that
     }

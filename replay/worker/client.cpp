@@ -56,7 +56,8 @@ void WorkerClient::start(const WorkerSetup& setup) {
   std::array<int, 2> ends{};
   if (output_ < 0)
     output_ = static_cast<int>(syscall(SYS_memfd_create, "cutape worker output", 1U /* close on exec */));
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0 || (pid_ = fork()) < 0) {
+  pid_ = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0 ? fork() : -1;
+  if (pid_ < 0) {
     pid_ = 0;
     throw CannotRun(fmt::format("cannot start a worker process: {}", std::strerror(errno)));
   }

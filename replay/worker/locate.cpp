@@ -45,6 +45,7 @@ std::vector<std::string> split(const std::string& text, char separator) {
 // Those of the python3 on the path. -I keeps it from importing anything in the current folder.
 std::vector<std::string> python_packages() {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> pipe(
+      // NOLINTNEXTLINE(bugprone-command-processor): the command is a constant.
       popen("python3 -I -c 'import site; print(*site.getsitepackages(), site.getusersitepackages(), "
             "sep=chr(10))' 2>/dev/null </dev/null",
             "r"),
