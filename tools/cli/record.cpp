@@ -30,14 +30,14 @@ std::string escaped(std::string_view text, std::string_view special, char escape
 }
 
 std::string shim_path() {
-  fs::path shim = fs::canonical("/proc/self/exe").parent_path().parent_path() / "lib" / "libcutape.so";
+  const fs::path shim = fs::canonical("/proc/self/exe").parent_path().parent_path() / "lib" / "libcutape.so";
   if (!fs::exists(shim))
     throw CannotRun(
         fmt::format("{} is missing; it belongs beside the folder that holds cutape", shim.string()));
   if (shim.string().find_first_of(" :") == std::string::npos) return shim;
   // LD_PRELOAD has no way to quote those.
   const fs::path folder = journal::private_folder("/tmp");
-  fs::path link = folder / fmt::format("libcutape-{}.so", call_id(make_node(shim.string())->digest()));
+  const fs::path link = folder / fmt::format("libcutape-{}.so", call_id(make_node(shim.string())->digest()));
   std::error_code error;
   if (journal::claim_private_folder(folder)) fs::create_symlink(shim, link, error);
   if (!journal::claim_private_folder(folder) || !fs::equivalent(shim, link, error)) {

@@ -19,6 +19,7 @@ namespace {
 // Under our name or command line, `pkill cutape` would reach it too, and pass for a signal to the group.
 void take_own_name() {
   constexpr std::string_view name = "signal-witness";
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): a literal ends in a NUL.
   prctl(PR_SET_NAME, name.data());
   const std::size_t room = journal::read_small_file("/proc/self/cmdline").size();
   if (room == 0) return;
