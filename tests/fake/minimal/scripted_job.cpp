@@ -125,7 +125,8 @@ void print_signals() {
   sigprocmask(SIG_BLOCK, &all, nullptr);
   std::printf("ready %d\n", getpid());
   for (int signal = 0; signal != SIGTERM;) {
-    if ((signal = sigwaitinfo(&all, nullptr)) > 0) std::printf("%d\n", signal);
+    signal = sigwaitinfo(&all, nullptr);
+    if (signal > 0) std::printf("%d\n", signal);
   }
 }
 
@@ -143,6 +144,7 @@ void run_inside_call() {
   scale(42);
 }
 
+// NOLINTNEXTLINE(readability-function-cognitive-complexity): a flat list of the steps.
 void run_step() {
   const std::string_view step = *next_step++;
   const std::string_view name = step.substr(0, step.find('='));

@@ -64,7 +64,7 @@ def argument(function, parameter, flip, device_scalars):
         return device(cupy.array([device(matrix()).value for _ in range(4)], "uint64"))
     if re.fullmatch(r"[ABCxy]|AP", name):
         return device(matrix())
-    if name.endswith("_array") and not name.startswith(("alpha", "beta")) or name == "group_size":
+    if (name.endswith("_array") and not name.startswith(("alpha", "beta"))) or name == "group_size":
         return (integer * 2)(*[number(function, name.removesuffix("_array"), flip)] * 2)
     if device_scalars:
         return device(cupy.full(16, 0.5, "float32"))

@@ -140,6 +140,7 @@ void throws() {
 
 std::jmp_buf landing;
 
+// NOLINTBEGIN(modernize-avoid-setjmp-longjmp): leaving a call this way is what is tested.
 void jumps_once() {
   cublasSetLoggerCallback([](const char*) {
     cublasSetLoggerCallback(nullptr);
@@ -148,6 +149,7 @@ void jumps_once() {
   if (setjmp(landing) == 0) scale(42);
   std::printf("landed");
 }
+// NOLINTEND(modernize-avoid-setjmp-longjmp)
 
 void jumps() {
   jumps_once();

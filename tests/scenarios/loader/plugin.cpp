@@ -24,7 +24,7 @@ int call(void* function) {
 
 extern "C" {
 
-#if defined(PLUGIN_STUB)
+#ifdef PLUGIN_STUB
 int cublasGetVersion_v2(void* /*handle*/, int* number) {
   *number = 7;
   return 0;
@@ -48,6 +48,7 @@ int jump(void* handle, int* number) {
 #endif
 
 #ifdef PLUGIN_CONSTRUCTOR
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): a call during loading is what is tested.
 const int version_at_load = imported();
 #endif
 

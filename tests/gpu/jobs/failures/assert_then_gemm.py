@@ -1,6 +1,9 @@
-"""Poisoned context: an out-of-range embedding index hit a device-side assert earlier; the GEMM is innocent and passes on replay."""
+"""Poisoned context: an out-of-range embedding index hit a device-side assert earlier; the GEMM is innocent
+and passes on replay.
+"""
 
 import time
+
 import torch
 
 table = torch.randn(1000, 256, device="cuda", dtype=torch.bfloat16)

@@ -1,4 +1,6 @@
-"""Caller bug: row-major leading dimensions passed to column-major SGEMM; lda=64 is below m=192 (the square call hides it)."""
+"""Caller bug: row-major leading dimensions passed to column-major SGEMM; lda=64 is below m=192 (the square
+call hides it).
+"""
 
 import cupy
 import numpy

@@ -1,7 +1,10 @@
-"""Fork: the parent initialised CUDA before forking, so cublasCreate fails in the child; use spawn (memory and installation are fine)."""
+"""Fork: the parent initialised CUDA before forking, so cublasCreate fails in the child; use spawn (memory and
+installation are fine).
+"""
 
 import os
 import signal
+
 import cupy
 from cupy_backends.cuda.libs import cublas
 

@@ -1,4 +1,6 @@
-"""Precision setting, not a library bug: FP8 fast accumulation on Hopper drops low bits over a long K; turn FAST_ACCUM off."""
+"""Precision setting, not a library bug: FP8 fast accumulation on Hopper drops low bits over a long K; turn
+FAST_ACCUM off.
+"""
 
 import torch
 

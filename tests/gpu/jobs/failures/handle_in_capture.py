@@ -1,4 +1,6 @@
-"""Graph capture: the first cuBLAS handle is created inside a capture, which forbids its allocations; run one matmul before capturing."""
+"""Graph capture: the first cuBLAS handle is created inside a capture, which forbids its allocations; run one
+matmul before capturing.
+"""
 
 import torch
 

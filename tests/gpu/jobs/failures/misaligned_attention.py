@@ -1,4 +1,6 @@
-"""Misaligned pointer: Q sits 2 bytes past a 16-byte boundary but runs on a cached plan that declared 16-byte alignment."""
+"""Misaligned pointer: Q sits 2 bytes past a 16-byte boundary but runs on a cached plan that declared 16-byte
+alignment.
+"""
 
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel

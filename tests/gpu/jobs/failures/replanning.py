@@ -1,6 +1,9 @@
-"""Performance cliff: each new sequence length builds a new cuDNN plan, so host-side planning dwarfs the kernels; bucket the lengths."""
+"""Performance cliff: each new sequence length builds a new cuDNN plan, so host-side planning dwarfs the
+kernels; bucket the lengths.
+"""
 
 import time
+
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 

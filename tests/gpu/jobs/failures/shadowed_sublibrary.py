@@ -1,4 +1,6 @@
-"""Shadowed library: a foreign libcudnn_engines_runtime_compiled.so.9 from another directory was loaded first; name that path, not the convolution."""
+"""Shadowed library: a foreign libcudnn_engines_runtime_compiled.so.9 from another directory was loaded first;
+name that path, not the convolution.
+"""
 
 import ctypes
 import subprocess

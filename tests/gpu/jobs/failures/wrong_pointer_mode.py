@@ -1,6 +1,9 @@
-"""Caller bug, SIGSEGV inside cuBLAS: alpha and beta are device pointers while the handle is in host pointer mode."""
+"""Caller bug, SIGSEGV inside cuBLAS: alpha and beta are device pointers while the handle is in host pointer
+mode.
+"""
 
 import resource
+
 import cupy
 from cupy_backends.cuda.libs import cublas
 

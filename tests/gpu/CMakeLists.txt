@@ -1,0 +1,3 @@
+# The tests build their own copy with nvcc. This one checks that it compiles, and gives clang-tidy its command.
+add_executable(legacy_conv jobs/legacy_conv.cpp)
+target_link_libraries(legacy_conv PRIVATE vendor_libraries)
