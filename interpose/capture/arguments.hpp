@@ -262,7 +262,7 @@ class Walk {
     }
     if (parameter.typing == api::Typing::compute_type) {
       // Ctype is the last cudaDataType before the compute type.
-      int position = parameter.type_parameter;
+      int position = parameter.type_parameter;  // NOLINT(bugprone-signed-char-misuse): it is a number.
       while (call_.parameter(--position).type->form != api::Form::enumeration) {
       }
       const Element* output = element_of_cuda(call_.integer(position));
