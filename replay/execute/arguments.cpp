@@ -94,7 +94,7 @@ std::uint64_t Builder::stand_in(const api::Parameter& parameter, const Node& cal
                        parameter.role == api::Role::scalar;
   if (!is_data || call["attributeType"].as_name() == "CUDNN_TYPE_CHAR")
     throw CannotRun("the content of " + path + " was not recorded");
-  notes_.push_back("the content of " + path + " was not recorded, and is zeros here");
+  trial_.notes.push_back("the content of " + path + " was not recorded, and is zeros here");
   return host_copy({}, output_room);
 }
 
@@ -110,8 +110,8 @@ std::uint64_t Builder::argument(const api::Parameter& parameter, const Node& cal
   if (is_array && !value.is_null() && value.kind != Kind::unreadable) return host_copy(payload(value, path));
   if (parameter.role == api::Role::lt_algorithm && value.node) return lt_algorithm(*value.node, call);
   if (value.kind == Kind::untracked && contains(parameter.type->name, "Handle")) {
-    notes_.push_back("the recorder did not see " + path +
-                     " being made, so a new one with default settings stands in");
+    trial_.notes.push_back("the recorder did not see " + path +
+                           " being made, so a new one with default settings stands in");
     return blank(parameter.type->name);
   }
   return word(value, path);

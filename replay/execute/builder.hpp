@@ -26,8 +26,8 @@ class StepFailed : public std::runtime_error {
 class Builder {
  public:
   // `device` is null for a call that is replayed on the host alone.
-  Builder(Libraries& libraries, const Device* device, std::vector<std::string>& notes)
-      : libraries_(libraries), device_(device), notes_(notes) {}
+  Builder(Libraries& libraries, const Device* device, Trial& trial)
+      : libraries_(libraries), device_(device), trial_(trial) {}
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
   ~Builder();
@@ -78,7 +78,7 @@ class Builder {
 
   Libraries& libraries_;
   const Device* device_;
-  std::vector<std::string>& notes_;
+  Trial& trial_;  // takes notes of what could not be kept
   const Memory* memory_ = nullptr;
   std::map<std::string, std::uint64_t> built_;
   std::vector<std::pair<std::string, std::uint64_t>> to_destroy_;

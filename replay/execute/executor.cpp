@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "replay/execute/substitution.hpp"
 #include "schema/model/error.hpp"
@@ -52,7 +53,7 @@ class Attempt {
         trial_(trial),
         call_(request.call),
         function_(Libraries::find(call_->type())),
-        builder_(libraries, device.present() ? &device : nullptr, trial.notes) {}
+        builder_(libraries, device.present() ? &device : nullptr, trial) {}
 
   void run() {
     refuse_what_cannot_run();
@@ -220,6 +221,15 @@ Trial Executor::run(const Request& request, const Progress& progress) {
     trial.is_the_calls_own = false;
     trial.error = fmt::format("before the call, {} failed{}{}", failure.what(),
                               failure.reason.empty() ? "" : ": ", failure.reason);
+    // With no handle or no memory for one, as on a card that the job still fills, the call was never tried.
+    const std::string_view step = failure.what();
+    if (step == "cudnnCreate" || step == "cublasCreate_v2" || step == "cublasLtCreate" ||
+        contains(failure.status, "ALLOC")) {
+      trial.verdict = verdict::cannot_run;
+      trial.error += fmt::format(
+          " ({}{})", std::exchange(trial.status, ""),
+          device_.present() ? ", with " + size_text(device_.free_bytes()) + " of GPU memory free" : "");
+    }
   } catch (const DeviceFault& fault) {
     trial.context_lost = true;
     if (trial.verdict != verdict::failed)

@@ -122,7 +122,7 @@ std::uint64_t Builder::blank_backend(std::string_view type) {
 void Builder::set_backend_attribute(std::uint64_t descriptor, const Node& recipe, const Field& attribute,
                                     const std::string& path) {
   if (attribute.name.ends_with("_HANDLE") && device_ == nullptr && !attribute.value.is_null()) {
-    notes_.push_back("there is no GPU to make a handle on, so the " + recipe.type() + " has none");
+    trial_.notes.push_back("there is no GPU to make a handle on, so the " + recipe.type() + " has none");
     return;
   }
   if (attribute.value.kind == Kind::opaque && attribute.name == names::plan_json)
@@ -205,7 +205,8 @@ std::uint64_t Builder::lt_algorithm(const Node& recipe, const Node& call) {
   const auto matmul = problem::LtMatmul::of(call);
   const std::uint64_t made = host_copy({}, api::find_type(names::lt_algorithm)->size);
   if (!matmul || device_ == nullptr) {
-    notes_.emplace_back("the algorithm cannot be made without a GPU and a whole product, and is zeros here");
+    trial_.substitutions.emplace_back(
+        "the algorithm cannot be made without a GPU and a whole product, and is zeros here");
     return made;
   }
   const auto type = [&](const char* layout) {

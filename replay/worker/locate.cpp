@@ -115,6 +115,12 @@ std::string Locator::choose(std::string_view stem, const store::LibraryFile* rec
       ->loaded_as;
 }
 
+bool Locator::is_chosen(const fs::path& library) const {
+  std::error_code error;
+  return std::ranges::any_of(
+      chosen_, [&](const fs::path& folder) { return fs::equivalent(folder, library.parent_path(), error); });
+}
+
 WorkerSetup Locator::setup_for(const store::Process& process, int library) const {
   // With two majors in the job, the call's own library says which.
   const auto recorded = [&](std::string_view prefix) {

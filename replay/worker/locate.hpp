@@ -22,6 +22,9 @@ class Locator {
   // For a call that `process` made to the library with this number.
   [[nodiscard]] WorkerSetup setup_for(const store::Process& process, int library) const;
 
+  // Whether this file, from a setup, is one of those that --libs names.
+  [[nodiscard]] bool is_chosen(const std::filesystem::path& library) const;
+
  private:
   [[nodiscard]] std::string choose(std::string_view stem, const store::LibraryFile* recorded) const;
 

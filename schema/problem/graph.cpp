@@ -138,6 +138,7 @@ Graph::Graph(const NodeRef& descriptor) {
   Value at = Value::tree(descriptor);
   for (const std::string_view step :
        {names::plan_config, names::config_engine, names::engine_graph, names::heuristic_graph}) {
+    if (!at[names::config_knobs].is_null()) knobs.clear();
     for (const Value& choice : at[names::config_knobs].items())
       knobs.push_back({choice[names::knob_type].as_integer(), choice[names::knob_value].as_integer()});
     if (!at[names::engine_index].is_null()) engine = at[names::engine_index].as_integer();

@@ -138,7 +138,10 @@ std::vector<Operand> lt_operands(const Node& call) {
     if (is_vector)
       scalar = batched(scalar, matmul->d.batch, matmul->setting("ALPHA_VECTOR_BATCH_STRIDE").as_integer());
   }
-  for (const char* name : {"alpha", "beta"}) operands.push_back({name, name, scalar, Content::ones});
+  operands.push_back({"alpha", "alpha", scalar, Content::ones});
+  // The matrix that beta scales may be null only if beta is zero.
+  operands.push_back(
+      {"beta", "beta", scalar, call[is_transform ? "B" : "C"].is_null() ? Content::scratch : Content::ones});
   return operands;
 }
 

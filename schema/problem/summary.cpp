@@ -98,9 +98,14 @@ void add_graph(Line& line, const Graph& graph) {
 }
 
 void add_lt_matmul(Line& line, const LtMatmul& matmul) {
-  line << "matmul" << types_text(matmul.a.element, matmul.d.element)
-       << std::string{matmul.transposes('A') ? 'T' : 'N', matmul.transposes('B') ? 'T' : 'N'} << "m"
-       << matmul.m() << "n" << matmul.n() << "k" << matmul.k();
+  const bool mixed = matmul.a.element != matmul.b.element && matmul.a.element != nullptr;
+  const auto letter = [&](const char* name) {
+    return matmul.setting(name).is_null() ? "N" : after(matmul.setting(name).as_name(), "OP_");
+  };
+  line << "matmul"
+       << (mixed ? std::string(matmul.a.element->name) + "*" : "") +
+              types_text(matmul.b.element, matmul.d.element)
+       << letter("TRANSA") + letter("TRANSB") << "m" << matmul.m() << "n" << matmul.n() << "k" << matmul.k();
   if (matmul.d.batch != 1) line << "batch" << matmul.d.batch;
   if (!matmul.epilogue().empty()) line << "+" + lower(matmul.epilogue());
   if (!matmul.setting("A_SCALE_POINTER").is_null()) line << "scaled";

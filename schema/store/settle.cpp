@@ -284,7 +284,12 @@ void merge(std::span<const fs::path> traces, const fs::path& output) {
     throw BadInput(fmt::format("{} exists; choose another name, or list it among the traces to add to it",
                                output.string()));
   }
-  for (const fs::path& trace : traces) with_settled(trace, check_is_trace);
+  // Each is read through under its own name, so that an error says which one is damaged.
+  for (const fs::path& trace : traces) {
+    with_settled(trace, [](const fs::path& path) {
+      Database::read(path).execute("PRAGMA quick_check(1); SELECT count(*) FROM event");
+    });
+  }
   const Workplace workplace(output);
   Draft draft(output, workplace.draft());
   for (const fs::path& trace : traces) {

@@ -55,7 +55,7 @@ std::string Process::ending_text() const {
 
 Trace::Trace(const std::filesystem::path& path, Opening opening)
     : path_(path),
-      database_(opening == as_it_is && std::filesystem::exists(path) ? Database::read(path)
+      database_(opening == as_it_is && std::filesystem::exists(path) ? open_as_it_is(path)
                                                                      : open_settled(path)),
       nodes_(database_) {
   Statement row = database_.prepare(R"(

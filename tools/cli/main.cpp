@@ -158,7 +158,10 @@ int main(int count, char** arguments) {
   try {
     // `record` must hand its signal dispositions to the job as it got them.
     if (count < 2 || std::string_view(arguments[1]) != "record") std::signal(SIGXFSZ, SIG_IGN);
-    return cli::CommandLine().run(count, arguments);
+    const int code = cli::CommandLine().run(count, arguments);
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+      throw BadInput("cannot write the standard output");
+    return code;
   } catch (const CannotRun& error) {
     cli::tell(error.what());
     return cannot_run;

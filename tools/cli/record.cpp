@@ -105,16 +105,20 @@ void clear_the_way(const fs::path& path, const std::string& run, bool force) {
   try {
     trace.emplace(path);
   } catch (const BadInput& reason) {
+    // Another rank has just cleared it.
+    if (!fs::exists(path, error)) return;
     throw BadInput(fmt::format("will not overwrite {}: {}", path.string(), reason.what()));
   }
   if (belongs_to_run(*trace, run)) return;
   if (!force)
     throw BadInput(
         fmt::format("{} exists; choose another name with -o, or replace it with --force", path.string()));
-  if (std::ranges::count(trace->processes(), "running", &store::Process::ending) > 0)
+  const auto is_rival = [&](const store::Process& other) {
+    return other.ending == "running" && other.run != run;
+  };
+  if (std::ranges::any_of(trace->processes(), is_rival))
     throw BadInput(fmt::format("{} is still being recorded by another job", path.string()));
-  fs::remove(path);
-  fs::remove_all(store::journal_folder(path));
+  store::discard_other_runs(path, run);
 }
 
 void check_writable(const fs::path& path) {

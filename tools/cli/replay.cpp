@@ -48,6 +48,10 @@ std::vector<Comparison> run_all(const store::Trace& trace, const std::vector<sto
         process.library("libcuda.so") != nullptr,
         trace.event_of(call).value_or(store::Event{}).has(journal::Flag::capturing)};
     results.emplace_back(trace, call, setup->second, worker.run(setup->second, request));
+    Comparison& result = results.back();
+    if (!options.libraries.empty() && !result.library.empty() && !locator.is_chosen(result.library)) {
+      result.differences.push_back("--libs has no library for this call, so it went to " + result.library);
+    }
   }
   if (shows_progress) fmt::print(stderr, "{:40}\r", "");
   return results;
@@ -85,6 +89,8 @@ std::string verdict_text(const Comparison& result) {
   const std::string& word = result.trial.verdict;
   if (word == verdict::cannot_run || result.recorded.succeeded()) return word;
   if (result.reproduced) return word + ", as in the job: reproduced";
+  if (word == verdict::passed && !result.recorded.status)
+    return word + " here, though it had not returned in the job";
   return word + (word == verdict::passed ? " here, though it failed in the job: not reproduced"
                                          : ", but not as in the job");
 }
@@ -132,7 +138,9 @@ void print_many(const std::vector<Comparison>& results, const ReplayOptions& opt
     print_field(calls.size() == 1 ? call_id(calls.front()) : counted(std::ssize(calls), "call"), remark);
   std::string totals;
   for (const auto& [word, count] : verdicts) totals += fmt::format("{} {}, ", count_text(count), word);
-  print(fmt::format("{}on synthetic data (seed {})", totals, options.seed));
+  const bool any_ran = verdicts[verdict::cannot_run] < std::ssize(results);
+  print(any_ran ? fmt::format("{}on synthetic data (seed {})", totals, options.seed)
+                : totals.substr(0, totals.size() - 2));
 }
 
 int exit_code(const std::vector<Comparison>& results, bool all) {

@@ -96,11 +96,15 @@ void print_event(const store::Trace& trace, const Event& event) {
 
 void print_call(const store::Trace& trace, const Choice& choice, const Account& account) {
   const store::Outcome& chosen = choice.outcome;
+  const NodeRef call = trace.node(chosen.call);
   print(fmt::format("call {}  {}{}", call_id(chosen.call), chosen.function,
                     choice.reason.empty() ? "" : "  (" + choice.reason + ")"));
   print_field("summary", chosen.summary);
-  for (const store::Outcome& outcome : trace.outcomes()) {
-    if (outcome.call != chosen.call) continue;
+  std::vector<store::Outcome> outcomes = {chosen};
+  std::ranges::copy_if(trace.outcomes(), std::back_inserter(outcomes), [&](const store::Outcome& other) {
+    return other.call == chosen.call && other.status != chosen.status;
+  });
+  for (const store::Outcome& outcome : outcomes) {
     print_field("status",
                 fmt::format("{}, {}{}", outcome.status.value_or(brief_status(trace, outcome)),
                             counted(outcome.count, "time"), outcome.routine ? " (routine probing)" : ""));
@@ -108,7 +112,7 @@ void print_call(const store::Trace& trace, const Choice& choice, const Account& 
   print_field(chosen.succeeded() ? "remarks" : "reason", account.details["message"].bytes);
   if (account.event) print_event(trace, *account.event);
   TreePrinter printer;
-  printer.print_section("arguments", Value::tree(trace.node(chosen.call)));
+  printer.print_section("arguments", Value::tree(call));
   for (const char* section : {"outputs", "pointers", "memory"})
     printer.print_section(section, account.details[section]);
   if (account.stack.is_null()) return;
