@@ -1,0 +1,333 @@
+#include "interpose/stack/python_stack.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <optional>
+
+// CPython's own frame functions allocate and count references, and so need the GIL. Reading does not: only
+// this thread changes its chain of frames, each frame keeps its code alive, and code is immutable.
+
+namespace cutape::stack {
+namespace {
+
+using Find = std::function<void*(const char*)>;
+using Readable = std::function<bool(std::uintptr_t, std::size_t)>;
+
+constexpr std::size_t max_frames = 48;
+constexpr std::size_t max_links = 4 * max_frames;  // some are hidden, and a damaged chain may be a loop
+constexpr std::size_t max_name_length = 4096;
+constexpr std::size_t instruction_bytes = 2;
+
+// The same in every version that is known.
+constexpr std::size_t ob_type = 8;
+constexpr std::size_t ob_size = 16;
+constexpr std::size_t ob_sval = 32;
+constexpr std::size_t tp_basicsize = 32;
+constexpr std::size_t tp_flags = 168;
+constexpr std::size_t text_length = 16;
+constexpr std::size_t text_state = 32;
+constexpr std::uint64_t bytes_flag = 1U << 27;
+constexpr std::uint64_t text_flag = 1U << 28;
+constexpr int owned_by_generator = 1;
+constexpr int first_native_owner = 3;
+
+// Offsets and sizes on x86-64, from each version's headers. Those that a version lacks are 0.
+struct Layout {
+  int minor;
+  struct {
+    std::size_t frame;      // frame, cframe or current_frame
+    std::size_t in_cframe;  // current_frame
+  } thread;
+  struct {
+    std::size_t previous;
+    std::size_t code;
+    std::size_t instruction;  // f_lasti, prev_instr or instr_ptr
+    std::size_t owner;
+  } frame;
+  struct {
+    std::size_t size;  // from 3.11, the bytecode starts here
+    std::size_t file;
+    std::size_t name;
+    std::size_t first_line;
+    std::size_t lines;
+    std::size_t first_traceable;
+  } code;
+  struct {
+    std::size_t ascii;    // sizeof(PyASCIIObject)
+    std::size_t compact;  // sizeof(PyCompactUnicodeObject)
+  } text;
+};
+
+constexpr std::array<Layout, 7> layouts = {{
+    {8, {24, 0}, {24, 32, 104, 0}, {176, 104, 112, 40, 120, 0}, {48, 72}},
+    {9, {24, 0}, {24, 32, 104, 0}, {176, 104, 112, 40, 120, 0}, {48, 72}},
+    {10, {24, 0}, {24, 32, 96, 0}, {176, 104, 112, 40, 120, 0}, {48, 72}},
+    {11, {56, 8}, {48, 32, 56, 69}, {184, 112, 120, 72, 136, 168}, {48, 72}},
+    {12, {56, 0}, {8, 0, 56, 70}, {192, 112, 120, 68, 136, 176}, {40, 56}},
+    {13, {72, 0}, {8, 0, 56, 70}, {200, 112, 120, 68, 136, 184}, {40, 56}},
+    {14, {72, 0}, {8, 0, 56, 74}, {208, 112, 120, 68, 136, 192}, {40, 56}},
+}};
+
+// The job's memory, for one walk. A refused read gives zero, as do all after it, so callers check once.
+class Memory {
+ public:
+  explicit Memory(const Readable& readable) : readable_(&readable) {}
+
+  [[nodiscard]] bool failed() const { return failed_; }
+  void fail() { failed_ = true; }
+
+  bool check(std::uintptr_t address, std::size_t size) {
+    const std::uintptr_t end = address + size;
+    failed_ = failed_ || address < page_bytes || end < address || end > UINTPTR_MAX - page_bytes;
+    for (; !failed_ && address < end; address = (address / page_bytes + 1) * page_bytes) {
+      const std::uintptr_t page = address / page_bytes;
+      std::uintptr_t& known = pages_[page % pages_.size()];
+      // One byte speaks for its page, and unlike the whole page it lies within the live heap or stack.
+      failed_ = known != page && !(*readable_)(address, 1);
+      known = page;
+    }
+    return !failed_;
+  }
+
+  template <typename Field = std::uintptr_t>
+  Field read(std::uintptr_t address) {
+    Field value{};
+    if (check(address, sizeof value))
+      std::memcpy(&value, reinterpret_cast<const void*>(address), sizeof value);
+    return value;
+  }
+
+  // Fails unless the object's type has `flag`.
+  bool expect(std::uintptr_t object, std::uint64_t flag) {
+    if ((read(read(object + ob_type) + tp_flags) & flag) == 0) fail();
+    return !failed_;
+  }
+
+  static constexpr std::uintptr_t page_bytes = 4096;
+
+ private:
+  const Readable* readable_;
+  std::array<std::uintptr_t, 128> pages_{};
+  bool failed_ = false;
+};
+
+// Steps through a bytes object. A module's line table can span many pages, so each is checked when reached.
+class Bytes {
+ public:
+  Bytes(Memory& memory, std::uintptr_t object) : memory_(&memory), at_(object + ob_sval), checked_(at_) {
+    end_ = at_ + (memory.expect(object, bytes_flag) ? memory.read(object + ob_size) : 0);
+  }
+
+  [[nodiscard]] bool done() const { return at_ >= end_; }
+
+  // Zero past the end.
+  std::uint8_t next() {
+    if (at_ >= checked_) {
+      if (done() || !memory_->check(at_, 1)) {
+        end_ = at_;
+        return 0;
+      }
+      checked_ = std::min(end_, (at_ / Memory::page_bytes + 1) * Memory::page_bytes);
+    }
+    return *reinterpret_cast<const std::uint8_t*>(at_++);
+  }
+
+  std::int64_t next_signed() { return (next() ^ 0x80) - 0x80; }
+
+  // Six bits a byte, lowest first, with the sign in the lowest bit of all.
+  std::int64_t next_varint() {
+    std::int64_t value = 0;
+    for (int shift = 0; shift < 36; shift += 6) {
+      const std::int64_t byte = next();
+      value |= (byte & 63) << shift;
+      if ((byte & 64) == 0) break;
+    }
+    return (value & 1) != 0 ? -(value >> 1) : value >> 1;
+  }
+
+ private:
+  Memory* memory_;
+  std::uintptr_t at_;
+  std::uintptr_t checked_;
+  std::uintptr_t end_;
+};
+
+// To 3.9: pairs of steps, in bytes and in lines, to where the next line starts.
+std::int64_t line_from_starts(Bytes table, std::int64_t line, std::int64_t offset) {
+  while (!table.done()) {
+    offset -= table.next();
+    if (offset < 0) break;
+    line += table.next_signed();
+  }
+  return line;
+}
+
+// 3.10: pairs of a range's length in bytes and the step to its line.
+std::int64_t line_from_ranges(Bytes table, std::int64_t line, std::int64_t offset) {
+  constexpr std::int64_t no_line = -128;
+  while (!table.done()) {
+    offset -= table.next();
+    const std::int64_t step = table.next_signed();
+    if (step != no_line) line += step;
+    if (offset < 0) return step != no_line ? line : 0;
+  }
+  return 0;
+}
+
+// From 3.11: an entry opens with a set top bit, four bits of form, and three of length in instructions.
+std::int64_t line_from_locations(Bytes table, std::int64_t line, std::int64_t offset) {
+  constexpr int same_line = 10;  // forms below it hold only columns; the next two step by 1 and 2
+  constexpr int no_columns = 13;
+  constexpr int long_form = 14;
+  constexpr int no_line = 15;
+  while (!table.done()) {
+    const int head = table.next();
+    if ((head & 0x80) == 0) continue;  // the columns of the entry before
+    const int form = (head >> 3) & 15;
+    if (form == no_columns || form == long_form) {
+      line += table.next_varint();
+    } else if (form > same_line && form != no_line) {
+      line += form - same_line;
+    }
+    offset -= ((head & 7) + 1) * instruction_bytes;
+    if (offset < 0) return form != no_line ? line : 0;
+  }
+  return 0;
+}
+
+void append_utf8(std::string& text, std::uint32_t point) {
+  if ((point >= 0xd800 && point < 0xe000) || point > 0x10ffff) point = 0xfffd;
+  if (point < 0x80) return text.push_back(static_cast<char>(point));
+  int tail = 1;
+  if (point >= 0x800) tail = point < 0x10000 ? 2 : 3;
+  text.push_back(static_cast<char>((0xff80U >> tail) | (point >> (6 * tail))));
+  while (tail-- > 0) text.push_back(static_cast<char>(0x80 | ((point >> (6 * tail)) & 63)));
+}
+
+// Reads frames of one interpreter.
+class FrameReader {
+ public:
+  FrameReader(Memory& memory, const Layout& layout, std::uintptr_t code_type)
+      : memory_(&memory), layout_(&layout), code_type_(code_type) {}
+
+  std::uintptr_t innermost(std::uintptr_t thread) {
+    const std::uintptr_t frame = memory_->read(thread + layout_->thread.frame);
+    const bool is_cframe = layout_->minor == 11 || layout_->minor == 12;
+    return is_cframe ? memory_->read(frame + layout_->thread.in_cframe) : frame;
+  }
+
+  std::uintptr_t previous(std::uintptr_t frame) { return memory_->read(frame + layout_->frame.previous); }
+
+  // Nothing for a frame that Python's own tracebacks leave out, or that is damaged.
+  std::optional<PythonFrame> describe(std::uintptr_t frame) {
+    const int owner = layout_->minor >= 11 ? memory_->read<std::uint8_t>(frame + layout_->frame.owner) : 0;
+    if (owner >= first_native_owner) return {};
+    // From 3.14 the low bits say how the reference is counted.
+    const std::uintptr_t code = memory_->read(frame + layout_->frame.code) & ~std::uintptr_t{3};
+    if (memory_->read(code + ob_type) != code_type_) memory_->fail();
+    const std::int64_t offset = bytecode_offset(frame, code);
+    if (owner != owned_by_generator && !has_started(code, offset)) return {};
+    PythonFrame result = {text(memory_->read(code + layout_->code.file)),
+                          text(memory_->read(code + layout_->code.name)),
+                          static_cast<int>(line(code, offset))};
+    if (memory_->failed()) return {};
+    return result;
+  }
+
+ private:
+  std::int64_t bytecode_offset(std::uintptr_t frame, std::uintptr_t code) {
+    const std::uintptr_t field = frame + layout_->frame.instruction;
+    if (layout_->minor >= 11)
+      return static_cast<std::int64_t>(memory_->read(field) - code - layout_->code.size);
+    const std::int64_t last = memory_->read<int>(field);
+    return layout_->minor == 10 ? last * std::int64_t{instruction_bytes} : last;
+  }
+
+  bool has_started(std::uintptr_t code, std::int64_t offset) {
+    return layout_->minor < 11 || offset >= memory_->read<int>(code + layout_->code.first_traceable) *
+                                                std::int64_t{instruction_bytes};
+  }
+
+  std::int64_t line(std::uintptr_t code, std::int64_t offset) {
+    const int first = memory_->read<int>(code + layout_->code.first_line);
+    if (offset < 0) return first;
+    const Bytes table(*memory_, memory_->read(code + layout_->code.lines));
+    if (layout_->minor >= 11) return line_from_locations(table, first, offset);
+    return layout_->minor == 10 ? line_from_ranges(table, first, offset)
+                                : line_from_starts(table, first, offset);
+  }
+
+  std::string text(std::uintptr_t object) {
+    if (!memory_->expect(object, text_flag)) return {};
+    const auto state = memory_->read<std::uint8_t>(object + text_state);
+    const std::size_t width = (state >> 2) & 7;
+    const bool is_compact = (state & 0x20) != 0;
+    const bool is_ascii = (state & 0x40) != 0;
+    const std::size_t length = std::min(memory_->read(object + text_length), max_name_length);
+    // An instance of a subclass keeps its characters elsewhere.
+    const std::uintptr_t data = is_compact ? object + (is_ascii ? layout_->text.ascii : layout_->text.compact)
+                                           : memory_->read(object + layout_->text.compact);
+    if ((width != 1 && width != 2 && width != 4) || !memory_->check(data, length * width)) return {};
+    const auto* characters = reinterpret_cast<const char*>(data);
+    if (is_ascii) return {characters, length};
+    std::string result;
+    for (std::size_t index = 0; index < length; ++index) {
+      std::uint32_t point = 0;
+      std::memcpy(&point, characters + index * width, width);
+      append_utf8(result, point);
+    }
+    return result;
+  }
+
+  Memory* memory_;
+  const Layout* layout_;
+  std::uintptr_t code_type_;
+};
+
+// The x of 3.x, or 0.
+int minor_version(const Find& find, Memory& memory) {
+  if (const void* symbol = find("Py_Version")) {
+    const auto version = memory.read<std::uint32_t>(reinterpret_cast<std::uintptr_t>(symbol));
+    const bool is_frozen = (version & 0xf0) >= 0xc0;  // layouts change until the first release candidate
+    return version >> 24 == 3 && is_frozen ? static_cast<int>((version >> 16) & 0xff) : 0;
+  }
+  // Before 3.11 there is only Py_GetVersion, which rewrites a buffer that another thread may be reading.
+  // These functions each came with a version.
+  if (find("PyIter_Send") != nullptr) return 10;
+  if (find("PyCMethod_New") != nullptr) return 9;
+  return find("PyCode_NewWithPosOnlyArgs") != nullptr ? 8 : 0;
+}
+
+}  // namespace
+
+std::vector<PythonFrame> python_frames(const Find& find, const Readable& readable) {
+  // These two only read: a flag, and a thread-specific value.
+  const auto is_initialized = reinterpret_cast<int (*)()>(find("Py_IsInitialized"));
+  if (is_initialized == nullptr || is_initialized() == 0) return {};
+  const auto this_thread = reinterpret_cast<void* (*)()>(find("PyGILState_GetThisThreadState"));
+  const auto thread = reinterpret_cast<std::uintptr_t>(this_thread != nullptr ? this_thread() : nullptr);
+  if (thread == 0) return {};
+
+  Memory memory(readable);
+  const auto* layout = std::ranges::find(layouts, minor_version(find, memory), &Layout::minor);
+  if (layout == layouts.end()) return {};
+  // Builds that are free-threaded or trace references have longer object headers, and so fail this.
+  const auto code_type = reinterpret_cast<std::uintptr_t>(find("PyCode_Type"));
+  if (memory.read(code_type + tp_basicsize) != layout->code.size) return {};
+
+  FrameReader reader(memory, *layout, code_type);
+  std::vector<PythonFrame> frames;
+  frames.reserve(max_frames);
+  std::uintptr_t frame = reader.innermost(thread);
+  for (std::size_t links = 0; frame != 0 && links < max_links && frames.size() < max_frames; ++links) {
+    if (auto described = reader.describe(frame)) frames.push_back(std::move(*described));
+    frame = reader.previous(frame);
+    // Finalising clears this flag and then frees the frames of daemon threads, of which this may be one.
+    // Only a lock could close that race; asking at every frame leaves it one frame wide.
+    if (is_initialized() == 0) return {};
+  }
+  return frames;
+}
+
+}  // namespace cutape::stack
