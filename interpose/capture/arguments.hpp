@@ -53,6 +53,7 @@ struct Surroundings {
 struct Findings {
   Object* target = nullptr;
   std::uint64_t stream = 0;
+  int handle_device = -1;
   bool has_stream = false;   // given, or of a handle that we know
   bool has_outputs = false;  // whose effect must be looked at after every call
   std::size_t address_count = 0;
@@ -183,6 +184,7 @@ class Walk {
     if (call_.function->library == api::Library::cublas_lt) return;
     if (is_handle) {
       device_scalars_ = state->device_scalars;
+      findings_.handle_device = found->device.load(std::memory_order_relaxed);
       findings_.stream = found->stream.load(std::memory_order_relaxed);
       findings_.has_stream = true;
     }

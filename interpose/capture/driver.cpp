@@ -83,6 +83,18 @@ NodeRef Driver::memory() const {
                               {"total", Value::integer(static_cast<std::int64_t>(total))}});
 }
 
+int Driver::capture_error() const {
+  const CUresult result = call(symbol<decltype(&cuStreamQuery)>(*module_, "cuStreamQuery"), nullptr);
+  return result >= CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED && result <= CUDA_ERROR_STREAM_CAPTURE_IMPLICIT
+             ? result
+             : 0;
+}
+
+std::uint16_t Driver::wait_for_fault() const {
+  const CUresult result = call(symbol<CUresult (*)()>(*module_, "cuCtxSynchronize"));
+  return is_sticky(result) ? result : 0;
+}
+
 int Driver::version() const {
   int version = 0;
   call(symbol<decltype(&cuDriverGetVersion)>(*module_, "cuDriverGetVersion"), &version);

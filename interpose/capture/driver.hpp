@@ -1,7 +1,7 @@
 // Asks the CUDA driver questions, if the job has loaded it.
 //
-// Nothing here loads or initialises the driver, makes a context, synchronises, allocates on the GPU or
-// disturbs a stream capture.
+// Nothing here loads or initialises the driver, makes a context or allocates on the GPU. Only the two methods
+// that say so synchronise or disturb a stream capture.
 #pragma once
 
 #include <cuda.h>
@@ -43,6 +43,11 @@ class Driver {
   [[nodiscard]] PointerFacts pointer(std::uint64_t address) const;
   // Free and total device memory, or null without a working context.
   [[nodiscard]] NodeRef memory() const;
+  // The error by which the driver says that a stream capture is under way, or 0. Asking ruins such a capture,
+  // so this is only for after a handle could not be made: its allocations have ruined it already.
+  [[nodiscard]] int capture_error() const;
+  // Only for --blame: waits for the GPU, and returns the error that has killed the context, or 0.
+  [[nodiscard]] std::uint16_t wait_for_fault() const;
   [[nodiscard]] int version() const;
   // Empty until the job has initialised the driver.
   [[nodiscard]] std::vector<NodeRef> gpus() const;

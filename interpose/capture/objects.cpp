@@ -71,6 +71,7 @@ void Objects::rebuild() {
     Object& moved = insert(object.address);
     moved.state = object.state.load();
     moved.stream = object.stream.load();
+    moved.device = object.device.load();
     moved.workspace = object.workspace.load();
     moved.pointer_count = object.pointer_count.load();
     moved.pointers = object.pointers.load();

@@ -47,6 +47,7 @@ struct alignas(64) Object {
   std::atomic<std::uint64_t> workspace;
   std::atomic<std::size_t> pointer_count;
   std::atomic<Pointers*> pointers;
+  std::atomic<int> device;  // on which a handle was made
 };
 
 class Objects {

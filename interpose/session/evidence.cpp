@@ -3,6 +3,7 @@
 #include <map>
 
 #include "interpose/session/facts.hpp"
+#include "interpose/stack/python_stack.hpp"
 #include "schema/model/text.hpp"
 
 namespace cutape::session {
@@ -41,13 +42,33 @@ Value describe(std::uint64_t address, const capture::PointerFacts& facts) {
   return Value::tree(make_node("pointer", std::move(fields)));
 }
 
+Value python_evidence(const loader::Modules& modules, const capture::HostMemory& memory) {
+  // The interpreter is the executable, which comes first, or a libpython.
+  const auto find = [&](const char* name) -> void* {
+    for (const loader::Module* module : modules.in_load_order) {
+      void* found =
+          module->path.empty() || module->name.starts_with("libpython") ? module->elf.find(name) : nullptr;
+      if (found != nullptr) return found;
+    }
+    return nullptr;
+  };
+  std::vector<Value> frames;
+  for (const stack::PythonFrame& frame : stack::python_frames(
+           find, [&](std::uintptr_t address, std::size_t size) { return memory.readable(address, size); })) {
+    frames.push_back(Value::tree(make_node("frame", {{"file", Value::text(frame.file)},
+                                                     {"line", Value::integer(frame.line)},
+                                                     {"function", Value::text(frame.function)}})));
+  }
+  return frames.empty() ? Value{} : Value::list(std::move(frames));
+}
+
 }  // namespace
 
-Value stack_evidence(const stack::Bounds& stack, std::uintptr_t caller) {
+Value stack_evidence(const capture::HostMemory& memory, std::uintptr_t caller) {
   std::vector<std::uint64_t> frames;
   {
     const std::shared_lock gate(loader::fork_gate());
-    frames = stack::native_frames(stack, caller);
+    frames = stack::native_frames(memory.stack(), caller);
   }
   const auto modules = loader::loaded_modules();
   std::vector<const loader::Module*> seen;
@@ -63,7 +84,8 @@ Value stack_evidence(const stack::Bounds& stack, std::uintptr_t caller) {
   });
   return Value::tree(make_node(
       "stack", {{"addresses", Value::array("pointer", frames.data(), frames.size() * sizeof caller)},
-                {"modules", Value::list(std::move(files))}}));
+                {"modules", Value::list(std::move(files))},
+                {"python", python_evidence(*modules, memory)}}));
 }
 
 Value pointer_evidence(const capture::Invocation& call, const capture::CallTree& tree,

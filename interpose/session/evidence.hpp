@@ -6,8 +6,9 @@
 
 namespace cutape::session {
 
-// Return addresses with the files that they lie in, for symbols to be looked up outside the job.
-Value stack_evidence(const stack::Bounds& stack, std::uintptr_t caller);
+// Python frames, and return addresses with the files that they lie in, for symbols to be looked up outside
+// the job.
+Value stack_evidence(const capture::HostMemory& memory, std::uintptr_t caller);
 
 // Each pointer's address, memory space, device and allocation, by its path. Null if there are none.
 Value pointer_evidence(const capture::Invocation& call, const capture::CallTree& tree,

@@ -10,6 +10,7 @@
 #include <cstdlib>
 
 #include "interpose/loader/hooks.hpp"
+#include "interpose/session/blame.hpp"
 #include "interpose/session/facts.hpp"
 #include "interpose/session/fold_at_exit.hpp"
 #include "interpose/session/quiet.hpp"
@@ -132,11 +133,6 @@ void start_once() {
   static_cast<void>(started);
 }
 
-__attribute__((constructor)) void on_load() {
-  attempt(start_once);
-  start_up_is_over = true;
-}
-
 Session* open_session() {
   if (Session* session = current.session.load(std::memory_order_acquire)) return session;
   start_once();
@@ -148,6 +144,23 @@ Session* open_session() {
     current.given_up = false;
   }
   return current.session;
+}
+
+void note_fact(const std::function<NodeRef()>& work) {
+  if (inside_shim) return;
+  attempt([&] {
+    const NodeRef fact = work();
+    Session* session = fact ? open_session() : nullptr;
+    if (session != nullptr) session->note({fact});
+  });
+}
+
+__attribute__((constructor)) void on_load() {
+  attempt([] {
+    start_once();
+    if (settings().blame) request_blame(note_fact);
+  });
+  start_up_is_over = true;
 }
 
 Recorder* attach_thread() noexcept {

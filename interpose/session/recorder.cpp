@@ -72,7 +72,9 @@ inline void Recorder::ask_driver(const capture::Findings& findings, journal::Eve
   call.known.key = key;
   call.target = findings.target;
   call.generation = generation_;
-  call.needs_attention = findings.has_outputs || function.effect == api::Effect::read_last_error;
+  call.needs_attention =
+      findings.has_outputs || function.effect == api::Effect::read_last_error ||
+      (function.effect == api::Effect::create && function.category == api::Category::query);
 
   journal::Event& event = frame().event;
   event.call = call.known.call;

@@ -8,6 +8,7 @@
 #include "interpose/session/facts.hpp"
 #include "interpose/session/quiet.hpp"
 #include "interpose/session/recorder.hpp"
+#include "interpose/session/settings.hpp"
 #include "schema/model/text.hpp"
 
 namespace cutape::session {
@@ -27,8 +28,27 @@ NodeRef details_node(std::vector<Field> details) {
   return details.empty() ? nullptr : make_node("details", std::move(details));
 }
 
+void add_device_details(std::vector<Field>& details, const capture::Findings& findings) {
+  if (findings.handle_device >= 0)
+    add_detail(details, "handle_device", Value::integer(findings.handle_device));
+  if (const capture::Driver* driver = capture::Driver::get())
+    add_detail(details, "memory", Value::tree(driver->memory()));
+}
+
 bool makes_handle(const api::Function& function) {
   return function.effect == api::Effect::create && function.category == api::Category::query;
+}
+
+// What about the process could have made a call fail, whatever its arguments.
+void add_process_details(std::vector<Field>& details, const api::Function& function, journal::Event& event) {
+  if (getpid() != settings().first_pid) add_detail(details, "forked", Value::boolean(true));
+  const capture::Driver* driver = capture::Driver::get();
+  if (driver == nullptr) return;
+  // Only compute calls ask on entry. These launch nothing, so a context that is dead now was dead then.
+  if (function.category == api::Category::setup || makes_handle(function))
+    event.context_error = driver->stream(0).context_error;
+  const int capture_error = makes_handle(function) ? driver->capture_error() : 0;
+  if (capture_error != 0) add_detail(details, "capture_error", Value::integer(capture_error));
 }
 
 // A stack costs more than all the rest. Set-up makes tens of thousands of distinct calls, so among
@@ -176,8 +196,9 @@ void Recorder::enter_slowly() {
   const bool new_site = call_sites_.insert(caller << 12 | frame().function).second;
   if (!new_site && !deserves_stack(function, *tree.call)) return;
   std::vector<Field> details;
-  add_detail(details, "stack", stack_evidence(memory_.stack(), caller));
+  add_detail(details, "stack", stack_evidence(memory_, caller));
   add_detail(details, "pointers", pointer_evidence(call, tree, findings, spaces_));
+  if (function.category == api::Category::compute) add_device_details(details, findings);
   const NodeRef node = details_node(std::move(details));
   const auto locked = session_.lock();
   session_.write([&] { return add_occurrence(node, 0); });
@@ -204,7 +225,7 @@ void Recorder::leave_slowly(std::uint64_t result) {
   if (!succeeded) return fail(tree, findings);
   std::vector<Field> details;
   if (dead_context)
-    add_detail(details, "stack", stack_evidence(memory_.stack(), call.slots[api::return_address_slot]));
+    add_detail(details, "stack", stack_evidence(memory_, call.slots[api::return_address_slot]));
   succeed(result, tree, std::move(details));
 }
 
@@ -214,7 +235,8 @@ void Recorder::succeed(std::uint64_t result, const capture::CallTree& tree, std:
   capture::Vendor& vendor = capture::Vendor::of(*call.call.library);
   if (function.returns == api::Returns::status) vendor.has_worked = true;
   // A heuristic leaves each engine's reason for declining there, and reading descriptors back may add ours.
-  const bool reads_back = call.needs_attention && function.effect != api::Effect::read_last_error;
+  const bool reads_back =
+      call.needs_attention && function.effect != api::Effect::read_last_error && !makes_handle(function);
   if (reads_back) add_detail(details, "message", Value::text(take_library_error()));
   const capture::Outputs outputs = capture::read_outputs(call.call, *tree.call, result, memory_);
   if (!outputs.filled.empty()) static_cast<void>(vendor.take_last_error());
@@ -223,6 +245,8 @@ void Recorder::succeed(std::uint64_t result, const capture::CallTree& tree, std:
   const NodeRef node = details_node(std::move(details));
   const NodeRef recipe = capture::next_recipe(function, *tree.call);
   const std::uintptr_t target = recipe ? capture::target_address(call.call) : 0;
+  const int device =
+      makes_handle(function) && capture::Driver::get() != nullptr ? capture::Driver::get()->device() : -1;
 
   const auto locked = session_.lock();
   for (const auto& [address, filled] : outputs.filled) {
@@ -232,6 +256,8 @@ void Recorder::succeed(std::uint64_t result, const capture::CallTree& tree, std:
   session_.tidy_objects();
   const capture::State* next = recipe ? objects_.intern(recipe) : nullptr;
   if (target != 0) capture::apply(call.call, *next, objects_.insert(target));
+  if (target != 0 && makes_handle(function))
+    objects_.insert(target).device.store(device, std::memory_order_relaxed);
   if (notable && !session_.write([&] { return add_occurrence(node, 0); })) add_occurrence(nullptr, 0);
   journal::Tally* tally = call.generation == generation_ ? call.known.tally : nullptr;
   if (tally == nullptr)
@@ -251,12 +277,11 @@ void Recorder::fail(const capture::CallTree& tree, const capture::Findings& find
   add_detail(details, "message", Value::text(take_library_error()));
   // Probing can repeat without end, and only its first time says anything new.
   if (!probe || extra().first || call.call.function->category == api::Category::compute) {
-    add_detail(details, "stack", stack_evidence(memory_.stack(), call.call.slots[api::return_address_slot]));
+    add_detail(details, "stack", stack_evidence(memory_, call.call.slots[api::return_address_slot]));
     add_detail(details, "pointers", pointer_evidence(call.call, tree, findings, spaces_));
-    const capture::Driver* driver = capture::Driver::get();
-    if (driver != nullptr && (!probe || findings.address_count > 0))
-      add_detail(details, "memory", Value::tree(driver->memory()));
+    if (!probe || findings.address_count > 0) add_device_details(details, findings);
   }
+  if (!probe) add_process_details(details, *call.call.function, frame().event);
   const NodeRef node = details_node(std::move(details));
   {
     const auto locked = session_.lock();

@@ -11,6 +11,7 @@
 #include "interpose/session/quiet.hpp"
 #include "interpose/session/recorder.hpp"
 #include "interpose/session/settings.hpp"
+#include "interpose/session/toolchain.hpp"
 #include "schema/journal/snapshot.hpp"
 
 namespace cutape::session {
@@ -48,7 +49,7 @@ Session::Session(capture::Objects& objects)
   header.first_time_ns = now_ns(CLOCK_REALTIME);
   first_monotonic_ns_ = now_ns(CLOCK_MONOTONIC);
   header.first_tick = __rdtsc();
-  note({process_fact()});
+  note({process_fact(), toolchain_fact(*loader::loaded_modules())});
   if (!storage_.shortfall().empty()) note({gap_fact(storage_.shortfall())});
   if (!settings().complaint.empty()) warn(settings().complaint);
   note_libraries(nullptr);

@@ -26,6 +26,10 @@ Settings read_settings() {
   read.run = journal::environment(journal::run_variable);
   read.recorder = journal::environment(journal::recorder_variable);
 
+  read.first_pid = getpid();
+  const std::string blame = lower(journal::environment(journal::blame_variable));
+  read.blame = !blame.empty() && blame != "0" && blame != "false" && blame != "no" && blame != "off";
+
   const std::string keep = journal::environment(journal::keep_variable);
   read.keep_all = strcasecmp(keep.c_str(), "all") == 0;
   if (!read.keep_all && !keep.empty() && strcasecmp(keep.c_str(), "latest") != 0) {

@@ -14,6 +14,8 @@ struct Settings {
   std::string recorder;  // the birth of `cutape record`
   std::uint64_t max_size = 0;
   bool keep_all = false;
+  bool blame = false;
+  int first_pid = 0;      // differs in a child of fork
   std::string complaint;  // about a value that was not understood
 
   // Absolute, for this process as it is now.

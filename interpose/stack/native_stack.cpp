@@ -35,12 +35,12 @@ Bounds thread_stack_bounds() {
 }
 
 std::vector<std::uint64_t> native_frames(const Bounds& stack, std::uintptr_t caller) {
-  std::vector<std::uint64_t> frames = {caller};
+  std::vector<std::uint64_t> frames(caller != 0 ? 1 : 0, caller);
   unw_context_t context;
   unw_cursor_t cursor;
   if (unw_getcontext(&context) != UNW_ESUCCESS || unw_init_local(&cursor, &context) != UNW_ESUCCESS)
     return frames;
-  bool reached_caller = false;
+  bool reached_caller = caller == 0;
   for (int skipped = 0; frames.size() < max_frames && skipped < max_own_frames;) {
     const unw_word_t pointer = read_register(cursor, UNW_REG_SP);
     if (!stack.contains(pointer)) break;

@@ -16,8 +16,8 @@ struct Bounds {
 // Empty if the C library cannot say.
 Bounds thread_stack_bounds();
 
-// Return addresses, innermost first, beginning with `caller`. On a stack other than the thread's own,
-// such as a coroutine's, that is the only one.
+// Return addresses, innermost first, beginning with `caller` unless that is 0. On a stack other than the
+// thread's own, such as a coroutine's, that is the only one.
 std::vector<std::uint64_t> native_frames(const Bounds& stack, std::uintptr_t caller);
 
 }  // namespace cutape::stack

@@ -11,6 +11,7 @@
 namespace cutape::journal {
 
 inline constexpr const char* output_variable = "CUTAPE_OUTPUT";
+inline constexpr const char* blame_variable = "CUTAPE_BLAME";
 inline constexpr const char* keep_variable = "CUTAPE_KEEP";
 inline constexpr const char* max_size_variable = "CUTAPE_MAX_SIZE";
 inline constexpr const char* journal_folder_variable = "CUTAPE_JOURNAL_DIR";

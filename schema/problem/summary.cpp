@@ -196,6 +196,10 @@ std::string summarize(const Node& call) {
   return (line << algorithm_text(call, false)).text();
 }
 
+std::string without_algorithm(const std::string& summary) {
+  return summary.substr(0, std::min(summary.find(" engine "), summary.find(" algo ")));
+}
+
 Digest problem_digest(const Node& call) {
   if (const NodeRef graph = graph_of_call(call).node) return graph->digest();
   std::vector<Field> fields = call.fields();

@@ -16,14 +16,14 @@ namespace {
 
 constexpr std::size_t max_name = 240;
 
+}  // namespace
+
 std::string demangle(const char* name) {
   const std::unique_ptr<char, void (*)(void*)> plain(abi::__cxa_demangle(name, nullptr, nullptr, nullptr),
                                                      std::free);
   const std::string text = plain && std::string_view(name).starts_with("_Z") ? plain.get() : name;
   return text.size() <= max_name ? text : text.substr(0, max_name) + "...";
 }
-
-}  // namespace
 
 struct ElfFile::Entry {
   GElf_Sym symbol;

@@ -18,6 +18,9 @@ struct Symbol {
   int line = 0;
 };
 
+// Cut short if it is very long. A name that is not C++ comes back as it is.
+std::string demangle(const char* name);
+
 class ElfFile {
  public:
   // A file that is missing or not ELF answers every question with nothing.

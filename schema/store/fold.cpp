@@ -11,6 +11,7 @@
 #include "schema/model/text.hpp"
 #include "schema/problem/summary.hpp"
 #include "schema/store/elf_file.hpp"
+#include "schema/store/frameworks.hpp"
 #include "schema/store/merge.hpp"
 #include "schema/store/nodes.hpp"
 #include "schema/store/routine.hpp"
@@ -63,6 +64,7 @@ class Folder {
     journal::for_each_spilled_event(contents_.header, spill,
                                     [&](const DetailedEvent& event) { write_event(event); });
     for (const DetailedEvent& event : std::views::reverse(contents_.recent)) write_event(event);
+    write_facts();
     nodes_.write(database_);
     write_symbols();
     write_process(ending);
@@ -187,6 +189,23 @@ class Folder {
                    contents_.time_ns(event.start), contents_.duration_ns(event.ticks), status_of(event),
                    event.flags & ~Flag::has_stream, unless_empty(event.context_error), Blob{addresses},
                    unless_empty(detailed.details ? detailed.details->digest() : 0));
+  }
+
+  void write_facts() {
+    std::set<std::string> files;
+    for (const Node* stack : stacks_) {
+      for (const Value& module : (*stack)["modules"].items()) files.insert(module["path"].bytes);
+    }
+    std::vector<NodeRef> kept = framework_facts(files);
+    for (const char* type : {"toolchain", "fatal_launch"}) {
+      for (const Value& fact : facts(type)) kept.push_back(fact.node);
+    }
+    Statement add = database_.prepare("INSERT OR IGNORE INTO fact VALUES (?, ?)");
+    for (const NodeRef& fact : kept) {
+      nodes_.add(fact);
+      if (const NodeRef& stack = (*fact)["stack"].node) stacks_.insert(stack.get());
+      add.run(process_, fact->digest());
+    }
   }
 
   void write_symbols() {

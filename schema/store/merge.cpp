@@ -15,6 +15,7 @@ struct OwnedTable {
 
 constexpr auto process_tables = std::to_array<OwnedTable>({{"environment", "owner"},
                                                            {"gap", "process"},
+                                                           {"fact", "process"},
                                                            {"gpu", "process"},
                                                            {"library", "process"},
                                                            {"outcome", "process"},
@@ -53,7 +54,7 @@ void remove_unused_rows(const Database& database) {
     CREATE TEMP TABLE used (id INTEGER PRIMARY KEY);
     INSERT INTO used
     WITH RECURSIVE reached(id) AS (
-      SELECT node FROM call UNION SELECT details FROM event WHERE details IS NOT NULL
+      SELECT node FROM call UNION SELECT node FROM fact UNION SELECT details FROM event WHERE details IS NOT NULL
       UNION SELECT child FROM field JOIN reached ON field.node = reached.id WHERE child IS NOT NULL)
     SELECT id FROM reached;
     DELETE FROM field WHERE node NOT IN used;

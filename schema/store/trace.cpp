@@ -203,13 +203,13 @@ Digest Trace::find_call(std::string_view prefix) const {
                              fmt::join(ids, ", "), digests.size() > ids.size() ? ", ..." : ""));
 }
 
-std::vector<Event> Trace::read_events(std::string_view condition, std::int64_t value) const {
+std::vector<Event> Trace::read_events(const std::string& condition) const {
   std::vector<Event> events;
   Statement row = database_.prepare(fmt::format(R"(
     SELECT process, sequence, call, outer_call, thread, library, device, stream, started_ns, duration_ns, status, flags, context_error,
            addresses, details FROM event WHERE {})",
                                                 condition));
-  for (row.with(value); row.next();) {
+  while (row.next()) {
     events.push_back({row.integer(), row.integer(), static_cast<Digest>(row.integer()),
                       static_cast<Digest>(row.integer()), row.integer(), small(row.integer()),
                       row.optional_integer(), row.optional_integer(), row.integer(), row.integer(),
@@ -221,10 +221,35 @@ std::vector<Event> Trace::read_events(std::string_view condition, std::int64_t v
 }
 
 std::vector<Event> Trace::notable_events(Digest call) const {
-  return read_events(
-      "call = ? AND (details IS NOT NULL OR flags & 32 OR status IS NULL OR status NOT LIKE '%SUCCESS') "
-      "ORDER BY started_ns",
-      static_cast<std::int64_t>(call));
+  if (notable_.empty()) {
+    for (Event& event : read_events("details IS NOT NULL OR flags & 32 OR status IS NULL OR status NOT LIKE "
+                                    "'%SUCCESS' ORDER BY started_ns")) {
+      notable_[event.call].push_back(std::move(event));
+    }
+  }
+  return notable_[call];
+}
+
+std::optional<Event> Trace::first_on_dead_context(std::int64_t process) const {
+  const auto events = read_events(fmt::format(
+      "process = {} AND context_error IS NOT NULL AND outer_call IS NULL ORDER BY started_ns LIMIT 1",
+      process));
+  return events.empty() ? std::nullopt : std::optional(events.front());
+}
+
+std::optional<Event> Trace::last_healthy_before(const Event& victim) const {
+  const auto events = read_events(fmt::format(
+      "process = {} AND started_ns < {} AND context_error IS NULL AND outer_call IS NULL AND device = {} "
+      "AND call IN (SELECT node FROM call WHERE category = 'compute') ORDER BY started_ns DESC LIMIT 1",
+      victim.process, victim.started_ns, victim.device ? std::to_string(*victim.device) : "device"));
+  return events.empty() ? std::nullopt : std::optional(events.front());
+}
+
+std::vector<NodeRef> Trace::facts(std::int64_t process) const {
+  std::vector<NodeRef> facts;
+  Statement row = database_.prepare("SELECT node FROM fact WHERE process = ?");
+  for (row.with(process); row.next();) facts.push_back(node(row.integer()));
+  return facts;
 }
 
 std::optional<Event> Trace::event_of(const Outcome& outcome) const {

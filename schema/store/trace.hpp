@@ -136,10 +136,14 @@ class Trace {
   [[nodiscard]] std::vector<Event> notable_events(Digest call) const;
   // The first of them that ended as the outcome did, in its process.
   [[nodiscard]] std::optional<Event> event_of(const Outcome& outcome) const;
+  [[nodiscard]] std::optional<Event> first_on_dead_context(std::int64_t process) const;
+  // The process's last compute call before that one which found the context alive.
+  [[nodiscard]] std::optional<Event> last_healthy_before(const Event& victim) const;
+  [[nodiscard]] std::vector<NodeRef> facts(std::int64_t process) const;
   [[nodiscard]] std::vector<Frame> native_frames(const Value& stack) const;
 
  private:
-  [[nodiscard]] std::vector<Event> read_events(std::string_view condition, std::int64_t value) const;
+  [[nodiscard]] std::vector<Event> read_events(const std::string& condition) const;
   [[nodiscard]] std::map<std::string, std::string> read_environment(std::int64_t owner) const;
 
   std::filesystem::path path_;
@@ -147,6 +151,7 @@ class Trace {
   mutable NodeReader nodes_;
   std::vector<Process> processes_;
   mutable std::optional<std::vector<Outcome>> outcomes_;
+  mutable std::map<Digest, std::vector<Event>> notable_;  // all of them, once any is asked for
 };
 
 // "SIGSEGV", or the number.

@@ -102,6 +102,13 @@ CREATE TABLE field (
   PRIMARY KEY (node, position)
 ) WITHOUT ROWID;
 
+CREATE TABLE fact (
+  -- What else is known of a process, as trees: toolchain, framework, and the fatal_launch that --blame found.
+  process INTEGER NOT NULL REFERENCES process,
+  node INTEGER NOT NULL REFERENCES node,
+  PRIMARY KEY (process, node)
+) WITHOUT ROWID;
+
 CREATE TABLE call (
   -- A distinct call.
   node INTEGER PRIMARY KEY REFERENCES node,
@@ -144,7 +151,7 @@ CREATE TABLE event (
   flags INTEGER NOT NULL,
   context_error INTEGER,      -- the CUDA error of a context that was already dead on entry
   addresses BLOB,             -- 8 bytes each, in the order of the "pointers" in the call's first details
-  details INTEGER REFERENCES node,  -- stack, pointers, outputs, message, memory
+  details INTEGER REFERENCES node,  -- stack, pointers, outputs, message, memory and so on
   PRIMARY KEY (process, sequence)
 ) WITHOUT ROWID;
 

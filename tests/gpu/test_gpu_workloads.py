@@ -17,6 +17,7 @@ from gpu_jobs import (
     workload,
 )
 from jobs.workloads import WORKLOADS
+from traces.truths import complaints
 
 pytestmark = needs_gpu
 
@@ -44,6 +45,7 @@ def test_workload(name, tmp_path):
     assert recorded.returncode == 0, recorded.stderr
     assert query(trace, "SELECT * FROM failures WHERE NOT routine") == []
     assert query(trace, "SELECT * FROM gap") == []
+    assert complaints(trace) == []
 
     trials = replay_all(trace)
     (tmp_path / "trials.json").write_text(json.dumps(trials))
@@ -81,6 +83,7 @@ def test_other_calls_replay(job, tmp_path):
     trace = tmp_path / job.replace(".py", ".db")
     recorded = record_job(trace, python(job))
     assert recorded.returncode == 0, recorded.stderr
+    assert complaints(trace) == []
     trials = replay_all(trace)
     assert shortcomings(trials) == []
     assert_replay_gives_the_same_ids(trace, trials)

@@ -15,3 +15,18 @@ def fixture(name, tmp_path):
     trace = tmp_path / f"{name}.db"
     trace.write_bytes(lzma.decompress((TRACES / f"{name}.db.xz").read_bytes()))
     return trace
+
+
+HEALTHY = [
+    "attention_train",
+    "cupy_linalg",
+    "fp8_gemm",
+    "gpt2_infer",
+    "graph_capture",
+    "jax_convnet",
+    "legacy_conv_4",
+    "lstm_train",
+    "resnet_infer",
+    "resnet_train",
+    "tiny_gemm",
+]

@@ -31,8 +31,15 @@ KINDS += ["output", "opaque", "unreadable", "untracked", "destroyed"]
 # A trace with more distinct calls keeps only a sample of each function's set-up calls, queries and probes.
 MOST_CALLS = 100
 SAMPLE = 5
+SLOW_NS = 20_000_000  # so is a call that took this long, which the rule on planning time needs
 
-NODE_REFERENCES = [("field", "node"), ("field", "child"), ("event", "details"), ("symbol", "module")]
+NODE_REFERENCES = [
+    ("fact", "node"),
+    ("field", "node"),
+    ("field", "child"),
+    ("event", "details"),
+    ("symbol", "module"),
+]
 TEXT_COLUMNS = {
     "run": ["name", "host", "command"],
     "process": ["run", "host", "command", "folder"],
@@ -88,10 +95,10 @@ def thin_out(db):
         return
     db.executescript(f"""
         CREATE TEMP TABLE kept AS SELECT call FROM (
-          SELECT call, category, routine, status,
+          SELECT call, category, routine, status, host_ns,
                  row_number() OVER (PARTITION BY type, status ORDER BY first_ns) AS place
           FROM outcome JOIN call ON call.node = outcome.call JOIN node ON node.id = outcome.call)
-        WHERE category = 'compute' OR place <= {SAMPLE}
+        WHERE category = 'compute' OR place <= {SAMPLE} OR host_ns > {SLOW_NS}
            OR (NOT routine AND ifnull(status, '') NOT LIKE '%SUCCESS');
         CREATE TEMP VIEW lost_outcome AS SELECT * FROM outcome WHERE call NOT IN kept;
         CREATE TEMP VIEW lost_event AS SELECT process, sequence FROM event
@@ -108,7 +115,8 @@ def thin_out(db):
         DELETE FROM call WHERE node NOT IN kept;
 
         CREATE TEMP TABLE used AS WITH RECURSIVE reached(id) AS (
-          SELECT node FROM call UNION SELECT details FROM event WHERE details IS NOT NULL
+          SELECT node FROM call UNION SELECT node FROM fact
+          UNION SELECT details FROM event WHERE details IS NOT NULL
           UNION SELECT child FROM field JOIN reached ON field.node = reached.id WHERE child IS NOT NULL)
         SELECT id FROM reached;
         DELETE FROM field WHERE node NOT IN used;

@@ -4,6 +4,7 @@
 
 #include "schema/model/error.hpp"
 #include "schema/model/text.hpp"
+#include "tools/diagnose/diagnose.hpp"
 
 namespace cutape::cli {
 namespace {
@@ -33,6 +34,10 @@ Choice choose_call(const store::Trace& trace, const std::string& prefix) {
   const std::vector<Outcome>& all = trace.outcomes();
   if (all.empty())
     throw BadInput(trace.path().string() + " holds no calls: the job made none that cutape could see");
+  for (const diagnose::Finding& finding : diagnose::diagnose(trace)) {
+    if (finding.call == 0 || finding.severity == diagnose::Severity::note) continue;
+    return {most_telling_outcome(trace, finding.call), "the call of the first finding, " + finding.rule};
+  }
   // Later failures tend to follow from the first. A nested one is part of its outer call.
   for (const bool nested : {false, true}) {
     const auto failure = std::ranges::find_if(

@@ -14,6 +14,7 @@ struct Comparison {
   replay::Trial trial;
   std::string library;  // the file that was used here
   bool reproduced = false;
+  std::string explanation;  // of a call that failed in the job and passes here
   // Substitutions first, then the machines, then the rest.
   std::vector<std::string> differences;
 };

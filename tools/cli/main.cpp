@@ -20,6 +20,7 @@ class CommandLine {
     app_.footer("Start with:  cutape record -o job.db -- python train.py");
     app_.require_subcommand(0, 1);
     add_record();
+    add_diagnosis();
     add_list();
     add_show();
     add_replay();
@@ -82,9 +83,22 @@ class CommandLine {
                     "network disk")
         ->type_name("DIR")
         ->envname(journal::journal_folder_variable);
+    command.add_flag("--blame", record_.blame,
+                     "Wait after every kernel launch, to name the one that kills the context; slow");
     command.add_flag("-f,--force", record_.force, "Replace an existing trace");
     command.add_option("COMMAND", record_.command, "The job and its arguments")->required();
     command.positionals_at_end();
+  }
+
+  void add_diagnosis() {
+    add_trace(add_verb("diagnose", "Say whose fault a failure is, with the evidence and the next step",
+                       "diagnose job.db", [this] { return diagnose_trace(diagnose_); }),
+              diagnose_, false);
+    CLI::App& command = add_verb("diff", "Show what differs between a good and a bad run",
+                                 "diff good.db bad.db", [this] { return diff(diff_); });
+    command.add_option("GOOD", diff_.good, "The trace of the run that worked")->required();
+    command.add_option("BAD", diff_.bad, "The trace of the run that did not")->required();
+    command.add_flag("--json", diff_.json, "Print one JSON object");
   }
 
   void add_list() {
@@ -142,6 +156,8 @@ class CommandLine {
   CLI::App app_{"cutape: a flight recorder and replayer for cuDNN, cuBLAS and cuBLASLt", "cutape"};
   std::function<int()> verb_;
   RecordOptions record_;
+  TraceOptions diagnose_;
+  DiffOptions diff_;
   ListOptions list_;
   ShowOptions show_;
   ReplayOptions replay_;

@@ -14,9 +14,11 @@
 #include "schema/model/text.hpp"
 #include "schema/store/fold.hpp"
 #include "tools/cli/contents.hpp"
+#include "tools/cli/findings.hpp"
 #include "tools/cli/job.hpp"
 #include "tools/cli/output.hpp"
 #include "tools/cli/verbs.hpp"
+#include "tools/diagnose/diagnose.hpp"
 
 namespace cutape::cli {
 namespace {
@@ -138,6 +140,7 @@ std::map<std::string, std::string> job_variables(const RecordOptions& options) {
                          ? preloaded
                          : shim_path() + (preloaded.empty() ? "" : ":" + preloaded)},
       {journal::recorder_variable, journal::process_birth(getpid())}};
+  if (options.blame) variables[journal::blame_variable] = "1";
   if (!options.keep.empty()) variables[journal::keep_variable] = options.keep;
   if (!options.max_size.empty()) {
     const auto size = parse_size(options.max_size);
@@ -151,11 +154,11 @@ std::map<std::string, std::string> job_variables(const RecordOptions& options) {
   return variables;
 }
 
-void report(const fs::path& path) {
+void report(const fs::path& path, bool job_failed) {
   const store::Trace trace(path, store::Trace::as_it_is);
   tell(fmt::format("{}: {}", path.string(), contents_text(trace)));
-  const bool failed = std::ranges::any_of(trace.outcomes(), &store::Outcome::really_failed);
-  if (!trace.outcomes().empty()) tell("next: " + command_text({failed ? "show" : "list", path.string()}));
+  if (job_failed) return print_findings(trace, diagnose::diagnose(trace), stderr);
+  if (!trace.outcomes().empty()) tell("next: " + command_text({"diagnose", path.string()}));
 }
 
 }  // namespace
@@ -192,7 +195,7 @@ int record(const RecordOptions& options) {
   for (const fs::path& path : traces) {
     try {
       store::settle(path, run);
-      report(path);
+      report(path, run.exit_code != 0);
     } catch (const std::exception& error) {
       // The job's exit code is not ours to change.
       tell(fmt::format("{}{}", error.what(),

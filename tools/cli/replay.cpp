@@ -11,6 +11,7 @@
 #include "tools/cli/json.hpp"
 #include "tools/cli/output.hpp"
 #include "tools/cli/verbs.hpp"
+#include "tools/diagnose/diagnose.hpp"
 
 namespace cutape::cli {
 namespace {
@@ -57,6 +58,23 @@ std::vector<Comparison> run_all(const store::Trace& trace, const std::vector<sto
   return results;
 }
 
+// A call that failed in the job and passes alone was not at fault by itself, and a finding may say what was.
+void explain_passes(const store::Trace& trace, std::vector<Comparison>& results) {
+  const auto puzzles = [](const Comparison& result) {
+    return result.recorded.really_failed() && result.trial.verdict == verdict::passed;
+  };
+  if (std::ranges::none_of(results, puzzles)) return;
+  const std::vector<diagnose::Finding> findings = diagnose::diagnose(trace);
+  for (Comparison& result : results) {
+    if (!puzzles(result)) continue;
+    const diagnose::Finding* finding = diagnose::explanation_of(findings, result.recorded);
+    const bool explains = finding != nullptr && finding->fault != diagnose::Fault::unknown;
+    result.explanation =
+        explains ? fmt::format("[{}] {}", finding->rule, finding->message)
+                 : "no finding says why; suspect the job's own data, or something that differs here";
+  }
+}
+
 const char* fidelity(const Comparison& result) {
   return result.trial.substitutions.empty() ? "exact" : "substituted";
 }
@@ -78,6 +96,7 @@ Json trial_json(const Comparison& result) {
                {"library_version", text(trial.machine.library_version)},
                {"library", text(result.library)},
                {"reason", text(trial.error)}};
+  if (!result.explanation.empty()) json["explanation"] = result.explanation;
   if (!trial.engine.empty()) json["engine"] = trial.engine;
   if (trial.gpu_us >= 0) json["gpu_us"] = trial.gpu_us;
   if (trial.workspace_bytes >= 0) json["workspace_bytes"] = trial.workspace_bytes;
@@ -102,6 +121,7 @@ void print_one(const store::Trace& trace, const Comparison& result, const std::s
                     reason.empty() ? "" : "  (" + reason + ")"));
   print_field("summary", result.recorded.summary);
   print_field("verdict", verdict_text(result));
+  print_field("because", result.explanation);
   print_field("recorded", result.recorded.status.value_or(brief_status(trace, result.recorded)));
   print_field("replayed", trial.status);
   print_field("reason", trial.error);
@@ -127,6 +147,8 @@ void print_many(const std::vector<Comparison>& results, const ReplayOptions& opt
                     trial.gpu_us >= 0 ? duration_text(trial.gpu_us * 1e3) : "", result.recorded.function,
                     result.recorded.summary});
     ++verdicts[trial.verdict];
+    if (!result.explanation.empty())
+      remarks["failed in the job, passes alone: " + result.explanation].push_back(result.recorded.call);
     if (trial.verdict != verdict::passed)
       remarks[trial.status + (trial.status.empty() ? "" : " ") + trial.error].push_back(result.recorded.call);
     for (const std::string& difference : result.differences)
@@ -165,7 +187,8 @@ int replay(const ReplayOptions& options) {
   const std::optional<Choice> choice =
       options.all ? std::nullopt : std::optional(choose_call(trace, options.call));
   const std::vector<store::Outcome> calls = choice ? std::vector{choice->outcome} : compute_calls(trace);
-  const std::vector<Comparison> results = run_all(trace, calls, options);
+  std::vector<Comparison> results = run_all(trace, calls, options);
+  explain_passes(trace, results);
   if (options.json) {
     Json trials = Json::array();
     for (const Comparison& result : results) trials.push_back(trial_json(result));

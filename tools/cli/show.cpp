@@ -118,6 +118,10 @@ void print_call(const store::Trace& trace, const Choice& choice, const Account& 
   if (account.stack.is_null()) return;
   print();
   print(account.stack_is_own ? "stack" : "first seen at (another occurrence of the same call)");
+  for (const Value& frame : account.stack["python"].items()) {
+    print(fmt::format("  py  {}:{} in {}", frame["file"].bytes, frame["line"].as_integer(),
+                      frame["function"].bytes));
+  }
   int depth = 0;
   for (const store::Frame& frame : trace.native_frames(account.stack))
     print(fmt::format("  #{:<2} {}", depth++, frame_text(frame)));
@@ -155,6 +159,12 @@ Json call_json(const store::Trace& trace, const Choice& choice, const Account& a
                              {"function", frame.function},
                              {"file", frame.file},
                              {"line", frame.line}});
+  }
+  json["python_stack"] = Json::array();
+  for (const Value& frame : account.stack["python"].items()) {
+    json["python_stack"].push_back({{"file", frame["file"].bytes},
+                                    {"line", frame["line"].as_integer()},
+                                    {"function", frame["function"].bytes}});
   }
   json["stack_is_own"] = account.stack_is_own;
   return json;

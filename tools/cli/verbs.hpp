@@ -13,6 +13,7 @@ struct RecordOptions {
   std::string max_size;
   std::string journal_folder;
   bool force = false;
+  bool blame = false;
   std::vector<std::string> command;
 };
 int record(const RecordOptions& options);
@@ -35,6 +36,15 @@ struct ShowOptions : TraceOptions {
   bool process = false;
 };
 int show(const ShowOptions& options);
+
+int diagnose_trace(const TraceOptions& options);
+
+struct DiffOptions {
+  std::string good;
+  std::string bad;
+  bool json = false;
+};
+int diff(const DiffOptions& options);
 
 struct ReplayOptions : TraceOptions {
   bool all = false;

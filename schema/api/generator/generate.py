@@ -169,7 +169,7 @@ def exports(prototypes: list[Prototype]) -> tuple[str, str]:
             lines.append(f"export {len(lines)}, {index}, {prototype.name}, {soname}")
             by_soname.setdefault(soname, []).append(prototype.name)
     # An unversioned reference binds to the first version node, so that one must hold nothing of the vendor's.
-    script = ["CUTAPE { global: __asan_default_options; local: *; };"]
+    script = ["CUTAPE { global: __asan_default_options; InitializeInjection; local: *; };"]
     script += [
         f"{version} {{ global: dlsym; dlclose; dladdr; }};" for version in ("GLIBC_2.2.5", "GLIBC_2.34")
     ]

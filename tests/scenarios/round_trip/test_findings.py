@@ -1,0 +1,143 @@
+"""The rules, on faults planted in the fake libraries and on failures of the real ones on the host."""
+
+import pytest
+from driving import PROGRAMS, cutape, cutape_json, record
+from fake_job import FAKES, JOB, job, replay
+
+
+def findings(trace):
+    return cutape_json("diagnose", trace)["findings"]
+
+
+def first(trace):
+    return findings(trace)[0]
+
+
+def run_job(tmp_path, request, flags=(), **variables):
+    trace = tmp_path / "job.db"
+    result = record(trace, JOB, request, flags=flags, env={"LD_LIBRARY_PATH": FAKES, **variables})
+    return trace, result
+
+
+@pytest.mark.parametrize(
+    ("request_", "function", "message"),
+    [
+        ("sgemm m=9 lda=8", "cublasSgemm_v2", "lda is 8 and must be at least m = 9"),
+        ("sgemm transb=1 n=7 ldb=6", "cublasSgemm_v2", "ldb is 6 and must be at least n = 7"),
+        ("sgemm k=-1", "cublasSgemm_v2", "k is -1 and must not be negative"),
+        ("gemm_ex Atype=0 Btype=2", "cublasGemmEx", "A is CUDA_R_32F and B is CUDA_R_16F"),
+        (
+            "lt_matmul Arows=9 Ald=8",
+            "cublasLtMatmul",
+            "the leading dimension of A is 8 and must be at least 9",
+        ),
+    ],
+)
+def test_invalid_argument_states_the_numbers(tmp_path, request_, function, message):
+    trace, _ = run_job(tmp_path, request_, FAKE_FAULT=f"{function}=7")
+    assert first(trace)["rule"] == "invalid-argument"
+    assert message in first(trace)["message"]
+
+
+def test_a_wrong_output_shape_on_the_real_library(tmp_path):
+    trace = tmp_path / "job.db"
+    record(trace, PROGRAMS / "host_failure_job", "output_shape")
+    assert first(trace)["rule"] == "invalid-argument"
+    assert "for this input, filter, padding and stride" in first(trace)["message"]
+
+
+@pytest.mark.parametrize(
+    ("request_", "variables", "rule", "fault"),
+    [
+        ("sgemm", {"FAKE_FAULT": "cublasSgemm_v2=14"}, "unexplained", "unknown"),
+        ("sgemm", {"FAKE_FAULT": "cublasSgemm_v2=crash"}, "never-returned", "unknown"),
+        (
+            "sgemm",
+            {"FAKE_FAULT": "cublasSgemm_v2=13,cuStreamIsCapturing=700"},
+            "dead-context",
+            "earlier-kernel",
+        ),
+        ("sgemm", {"FAKE_FAULT": "cublasSgemm_v2=3"}, "out-of-memory", "resources"),
+        (
+            "sgemm",
+            {"FAKE_FAULT": "cublasSgemm_v2=13", "FAKE_FREE_MEMORY": 90_000_000},
+            "out-of-memory",
+            "resources",
+        ),
+        ("sgemm", {"FAKE_FAULT": "cublasSgemm_v2=8"}, "unsupported-gpu", "install"),
+        ("sgemm A=device+2", {}, "misaligned-pointer", "arguments"),
+        ("sgemm A=host", {"FAKE_FAULT": "cublasSgemm_v2=13"}, "wrong-device", "arguments"),
+        (
+            "sgemm pointer_mode=1 alpha_at=host",
+            {"FAKE_FAULT": "cublasSgemm_v2=13"},
+            "wrong-pointer-mode",
+            "arguments",
+        ),
+        ("graph", {"FAKE_FAULT": "cudnnBackendExecute=1008"}, "missing-library", "install"),
+    ],
+)
+def test_the_cause_comes_first(tmp_path, request_, variables, rule, fault):
+    trace, _ = run_job(tmp_path, request_, **variables)
+    assert (first(trace)["rule"], first(trace)["fault"]) == (rule, fault)
+    assert set(first(trace)) >= {"rule", "severity", "fault", "message", "evidence", "call", "next"}
+    assert cutape("diagnose", trace).returncode == 1
+
+
+def test_a_healthy_job_has_no_finding(tmp_path):
+    assert findings(job(tmp_path, "sgemm", "graph", "lt_matmul").trace) == []
+
+
+def test_an_empty_trace_is_not_called_healthy(tmp_path):
+    record(tmp_path / "job.db", "true")
+    assert first(tmp_path / "job.db")["rule"] == "library-not-used"
+    assert cutape("diagnose", tmp_path / "job.db").returncode == 1
+
+
+def test_a_job_that_fails_elsewhere_and_record_says_so(tmp_path):
+    trace = tmp_path / "job.db"
+    (tmp_path / "ptxas").touch()
+    script = f"PATH={tmp_path} {JOB} graph; exit 4"
+    result = record(trace, "sh", "-c", script, env={"LD_LIBRARY_PATH": FAKES})
+    assert result.returncode == 4
+    assert "[no-library-failure]" in result.stderr
+    evidence = "\n".join(first(trace)["evidence"])
+    assert "the last convolution to reach cuDNN was conv fwd" in evidence
+    assert f"ptxas is within reach: {tmp_path}/ptxas" in evidence
+
+
+def test_the_rank_that_failed_first_comes_first(tmp_path):
+    trace = tmp_path / "job.db"
+    script = (
+        f"RANK=5 FAKE_FAULT=cublasSgemm_v2=14 {JOB} sgemm; RANK=0 FAKE_FAULT=cublasSgemm_v2=3 {JOB} sgemm"
+    )
+    record(trace, "sh", "-c", script, env={"LD_LIBRARY_PATH": FAKES})
+    assert [(each["rule"], each["processes"][0]["rank"]) for each in findings(trace)] == [
+        ("unexplained", 5),
+        ("out-of-memory", 0),
+    ]
+
+
+def test_a_victim_that_passes_alone_points_back(tmp_path):
+    victim = job(tmp_path, "sgemm", FAKE_FAULT="cublasSgemm_v2=13,cuStreamIsCapturing=710")
+    trial = replay(victim).trial()
+    assert trial["verdict"] == "passed"
+    assert trial["explanation"].startswith("[dead-context]")
+
+
+def test_blame_says_when_a_profiler_has_cupti(tmp_path):
+    _, result = run_job(tmp_path, "sgemm", flags=["--blame"], CUDA_INJECTION64_PATH="/opt/profiler.so")
+    assert "--blame is off: a profiler already has CUPTI" in result.stderr
+
+
+def test_diff_finds_another_algorithm_status_count_and_variable(tmp_path):
+    good = job(tmp_path, "gemm_ex", "sgemm")
+    bad = job(
+        tmp_path, "gemm_ex algo=3", "sgemm", "sgemm", FAKE_FAULT="cublasSgemm_v2=13", NVIDIA_TF32_OVERRIDE=0
+    )
+    found = {
+        each["kind"]: (each["good"], each["bad"])
+        for each in cutape_json("diff", good.trace, bad.trace)["differences"]
+    }
+    assert list(found) == ["environment", "status", "algorithm", "count"]
+    assert found["status"] == ("CUBLAS_STATUS_SUCCESS", "CUBLAS_STATUS_EXECUTION_FAILED")
+    assert found["count"] == ("1", "2")

@@ -1,0 +1,88 @@
+#include "tools/diagnose/diagnose.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "schema/model/error.hpp"
+#include "tools/cli/contents.hpp"
+#include "tools/cli/findings.hpp"
+#include "tools/cli/json.hpp"
+#include "tools/cli/output.hpp"
+#include "tools/cli/verbs.hpp"
+
+namespace cutape::cli {
+namespace {
+
+using diagnose::Finding;
+
+constexpr std::size_t findings_shown = 3;
+constexpr std::size_t evidence_shown = 6;
+
+std::string where_text(const store::Trace& trace, const Finding& finding) {
+  if (trace.processes().size() < 2) return {};
+  const auto others = std::ssize(finding.processes) - 1;
+  return trace.process(finding.processes.front()).label() +
+         (others > 0 ? " and " + counted(others, "other") : "");
+}
+
+Json finding_json(const store::Trace& trace, const Finding& finding) {
+  Json processes = Json::array();
+  for (const std::int64_t id : trace.processes().empty() ? std::vector<std::int64_t>{} : finding.processes) {
+    const store::Process& process = trace.process(id);
+    processes.push_back({{"host", process.host}, {"pid", process.pid}, {"rank", or_null(process.rank)}});
+  }
+  return {{"rule", finding.rule},
+          {"severity", name_of(finding.severity)},
+          {"fault", name_of(finding.fault)},
+          {"message", finding.message},
+          {"evidence", finding.evidence},
+          {"call", finding.call != 0 ? Json(call_id(finding.call)) : Json()},
+          {"next", finding.next},
+          {"source", or_null(store::unless_empty(finding.source))},
+          {"processes", processes}};
+}
+
+}  // namespace
+
+void print_findings(const store::Trace& trace, const std::vector<Finding>& findings, std::FILE* stream) {
+  for (const Finding& finding : std::span(findings).first(std::min(findings.size(), findings_shown))) {
+    if (&finding != findings.data()) print({}, stream);
+    print(fmt::format("{} [{}] {}", name_of(finding.severity), finding.rule, finding.message), stream);
+    print_field("fault", name_of(finding.fault), stream);
+    print_field("in", where_text(trace, finding), stream);
+    print_field("source", finding.source, stream);
+    std::string evidence;
+    for (const std::string& line :
+         std::span(finding.evidence).first(std::min(finding.evidence.size(), evidence_shown)))
+      evidence += line.substr(0, line.find('\n')) + "\n";
+    if (finding.evidence.size() > evidence_shown)
+      evidence += fmt::format("and {} more with --json", finding.evidence.size() - evidence_shown);
+    print_field("evidence", evidence, stream);
+    print_field("call", finding.call != 0 ? call_id(finding.call) : "", stream);
+    print_field("next", finding.next, stream);
+  }
+  for (const Finding& finding : std::span(findings).subspan(std::min(findings.size(), findings_shown))) {
+    print(fmt::format("also: {} [{}] {}", name_of(finding.severity), finding.rule, finding.message), stream);
+  }
+}
+
+int diagnose_trace(const TraceOptions& options) {
+  const store::Trace trace(options.trace);
+  const std::vector<Finding> findings = diagnose::diagnose(trace);
+  const bool found = !findings.empty() && findings.front().severity != diagnose::Severity::note;
+  if (options.json) {
+    Json list = Json::array();
+    for (const Finding& finding : findings) list.push_back(finding_json(trace, finding));
+    print_json({{"findings", list}, {"gaps", trace.gaps()}});
+  } else {
+    if (!found)
+      print(
+          fmt::format("Nothing wrong was found in {}. Tensor values are not checked.", contents_text(trace)));
+    print_findings(trace, findings, stdout);
+    for (const std::string& gap : trace.gaps()) tell(gap);
+  }
+  return found ? problem_found : done;
+}
+
+}  // namespace cutape::cli

@@ -1,0 +1,138 @@
+#include "tools/diagnose/diagnose.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "tools/diagnose/rules.hpp"
+
+namespace cutape::diagnose {
+namespace {
+
+struct Rule {
+  const char* id;
+  Findings (*apply)(const Evidence&);
+};
+
+// Causes come before their symptoms. This is also the order of findings of one severity.
+constexpr auto rules = std::to_array<Rule>({
+    {"wrong-pointer-mode", wrong_pointer_mode},
+    {"forked", forked},
+    {"created-in-capture", created_in_capture},
+    {"mixed-libraries", mixed_libraries},
+    {"missing-library", missing_library},
+    {"unsupported-gpu", unsupported_gpu},
+    {"invalid-argument", invalid_argument},
+    {"misaligned-pointer", misaligned_pointer},
+    {"buffer-overrun", buffer_overrun},
+    {"wrong-device", wrong_device},
+    {"dead-context", dead_context},
+    {"out-of-memory", out_of_memory},
+    {"no-engine", no_engine},
+    {"never-returned", never_returned},
+    {"unexplained", unexplained},
+    {"reduced-precision", reduced_precision},
+    {"replanning", replanning},
+    {"workspace-starved", workspace_starved},
+    {"library-not-used", library_not_used},
+    {"no-library-failure", no_library_failure},
+    {"nondeterministic-engine", nondeterministic_engine},
+});
+
+constexpr std::size_t max_per_rule = 3;
+
+// A stack from another occurrence of the call is labelled, and never passed off as the failing line.
+std::string source_of(const Evidence& evidence, Digest call) {
+  const auto failure =
+      std::ranges::find(evidence.failures, call, [](const Case& each) { return each.outcome.call; });
+  const bool failed = failure != evidence.failures.end();
+  if (std::string own = failed ? source_line(evidence.trace, failure->details["stack"]) : ""; !own.empty())
+    return own;
+  for (const store::Event& event : evidence.trace.notable_events(call)) {
+    const std::string other = event.process == evidence.process.id
+                                  ? source_line(evidence.trace, evidence.trace.details(event)["stack"])
+                                  : "";
+    if (!other.empty()) return "first seen at " + other;
+  }
+  return {};
+}
+
+void apply_rules(Evidence& evidence) {
+  for (const auto& [id, apply] : rules) {
+    Findings findings = apply(evidence);
+    if (findings.size() > max_per_rule) {
+      findings.at(max_per_rule - 1)
+          .evidence.push_back("and " + std::to_string(findings.size() - max_per_rule) + " more like it");
+    }
+    for (std::size_t index = 0; index < findings.size(); ++index) {
+      Finding& finding = findings[index];
+      // Those past the limit keep no rule: they still explain their calls, and are then left out.
+      if (index < max_per_rule) finding.rule = id;
+      if (index < max_per_rule && finding.source.empty() && finding.call != 0)
+        finding.source = source_of(evidence, finding.call);
+      finding.processes = {evidence.process.id};
+      evidence.found.push_back(std::move(finding));
+    }
+  }
+  std::erase_if(evidence.found, [](const Finding& finding) { return finding.rule.empty(); });
+}
+
+}  // namespace
+
+std::string_view name_of(Severity severity) {
+  constexpr std::array<std::string_view, 3> names = {"error", "warning", "note"};
+  return names.at(static_cast<std::size_t>(severity));
+}
+
+std::string_view name_of(Fault fault) {
+  constexpr std::array<std::string_view, 7> names = {"install", "arguments", "earlier-kernel", "resources",
+                                                     "library", "job",       "unknown"};
+  return names.at(static_cast<std::size_t>(fault));
+}
+
+std::vector<Finding> diagnose(const store::Trace& trace) {
+  std::map<std::int64_t, std::vector<store::Outcome>> outcomes;
+  for (store::Outcome& outcome : trace.outcomes_by_process())
+    outcomes[outcome.process].push_back(std::move(outcome));
+  // With no process at all, the rules see one that made no call.
+  const std::vector<store::Process> nobody(trace.processes().empty() ? 1 : 0);
+
+  std::multimap<std::int64_t, Findings> by_first_failure;
+  for (const store::Process& process : nobody.empty() ? trace.processes() : nobody) {
+    Evidence evidence(trace, process, std::move(outcomes[process.id]));
+    apply_rules(evidence);
+    by_first_failure.emplace(
+        evidence.failures.empty() ? INT64_MAX : evidence.failures.front().outcome.first_ns,
+        std::move(evidence.found));
+  }
+  Findings all;
+  for (auto& [time, findings] : by_first_failure) {
+    for (Finding& finding : findings) {
+      const auto same = std::ranges::find_if(all, [&](const Finding& other) {
+        return other.rule == finding.rule && other.message == finding.message;
+      });
+      if (same == all.end())
+        all.push_back(std::move(finding));
+      else if (same->processes.back() != finding.processes.front())
+        same->processes.push_back(finding.processes.front());
+    }
+  }
+  // One rank's failure is why the launcher ended the others.
+  if (std::ranges::count(all, Severity::error, &Finding::severity) > 0) {
+    std::erase_if(all, [](const Finding& finding) {
+      return finding.rule == "no-library-failure" || finding.rule == "library-not-used";
+    });
+  }
+  std::ranges::stable_sort(all, {}, &Finding::severity);
+  return all;
+}
+
+const Finding* explanation_of(const std::vector<Finding>& findings, const store::Outcome& failure) {
+  const auto found = std::ranges::find_if(findings, [&](const Finding& finding) {
+    const bool same_process = std::ranges::count(finding.processes, failure.process) > 0;
+    return finding.severity == Severity::error && same_process &&
+           (finding.explains_all || finding.call == failure.call);
+  });
+  return found == findings.end() ? nullptr : &*found;
+}
+
+}  // namespace cutape::diagnose

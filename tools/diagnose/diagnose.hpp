@@ -1,0 +1,15 @@
+// Applies the rules to a trace.
+#pragma once
+
+#include "schema/store/trace.hpp"
+#include "tools/diagnose/finding.hpp"
+
+namespace cutape::diagnose {
+
+// Most important first: by severity, then by which process failed first, then causes before symptoms.
+std::vector<Finding> diagnose(const store::Trace& trace);
+
+// The first error that accounts for this failure, or null.
+const Finding* explanation_of(const std::vector<Finding>& findings, const store::Outcome& failure);
+
+}  // namespace cutape::diagnose

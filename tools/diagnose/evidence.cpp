@@ -1,0 +1,122 @@
+#include "tools/diagnose/evidence.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "schema/model/text.hpp"
+
+namespace cutape::diagnose {
+namespace {
+
+// Reading a call's tree takes a fraction of a millisecond, and a screen holds a few findings.
+constexpr std::size_t max_cases = 2000;
+
+bool is_installed(std::string_view file) {
+  return contains(file, "site-packages/") || contains(file, "dist-packages/") ||
+         contains(file, "/lib/python") || file.starts_with("<frozen") || file.starts_with("/usr/include/");
+}
+
+}  // namespace
+
+bool Case::status_has(std::string_view part) const {
+  return outcome.status && contains(*outcome.status, part);
+}
+
+std::string Case::title() const {
+  return outcome.function + (outcome.summary.empty() ? "" : " (" + outcome.summary + ")");
+}
+
+std::string Case::account() const {
+  return title() + (outcome.status ? " returned " + *outcome.status : " never returned");
+}
+
+Evidence::Evidence(const store::Trace& of, const store::Process& in, std::vector<store::Outcome> own)
+    : trace(of), process(in), outcomes(std::move(own)) {
+  for (const store::Outcome& outcome : outcomes) {
+    if (outcome.really_failed() && failures.size() < max_cases) failures.push_back(open(outcome));
+  }
+  // The latest are the ones that bear on how the job ended.
+  for (auto outcome = outcomes.rbegin(); outcome != outcomes.rend() && computations.size() < max_cases;
+       ++outcome) {
+    if (outcome->category == "compute" && !outcome->nested && !outcome->routine)
+      computations.push_back(open(*outcome));
+  }
+  std::ranges::reverse(computations);
+}
+
+Case Evidence::open(const store::Outcome& outcome) const {
+  const auto event = trace.event_of(outcome);
+  return {outcome, trace.node(outcome.call), event, event ? trace.details(*event) : Value{}};
+}
+
+bool Evidence::job_failed() const {
+  if (process.signal || process.exit_code.value_or(0) != 0) return true;
+  // A process that exited cleanly did not fail, unless it was the only one that the libraries saw.
+  const bool could_be_it =
+      process.ending != "running" && (!process.exit_code || trace.processes().size() == 1);
+  return could_be_it && std::ranges::any_of(trace.runs(), [&](const store::Run& run) {
+           return run.name == process.run && run.exit_code != 0;
+         });
+}
+
+std::string Evidence::ending_text() const {
+  for (const store::Run& run : trace.runs()) {
+    if (run.name != process.run || run.exit_code == 0 || process.signal || process.exit_code.value_or(0) != 0)
+      continue;
+    return run.signal ? "the job was ended by " + store::signal_name(*run.signal)
+                      : fmt::format("the job exited with {}", run.exit_code.value_or(0));
+  }
+  return "the process " + process.ending_text();
+}
+
+std::vector<Value> Evidence::facts(std::string_view type) const {
+  std::vector<Value> wanted;
+  for (const NodeRef& fact : trace.facts(process.id)) {
+    if (fact->type() == type) wanted.push_back(Value::tree(fact));
+  }
+  return wanted;
+}
+
+std::string Evidence::command(const std::string& verb, Digest call) const {
+  const std::array<std::string, 1> path = {trace.path().string()};
+  return fmt::format("cutape {} {}{}", verb, shell_line(path), call != 0 ? " " + call_id(call) : "");
+}
+
+std::string Evidence::record_again(const std::string& options) const {
+  const std::vector<store::Run> runs = trace.runs();
+  const auto run = std::ranges::find(runs, process.run, &store::Run::name);
+  return fmt::format("cutape record {} -- {}", options, run != runs.end() ? run->command : process.command);
+}
+
+std::string source_line(const store::Trace& trace, const Value& stack) {
+  const std::vector<Value> frames = stack["python"].items();
+  auto own =
+      std::ranges::find_if(frames, [](const Value& frame) { return !is_installed(frame["file"].bytes); });
+  if (own == frames.end()) own = frames.begin();
+  if (own != frames.end())
+    return fmt::format("{}:{} in {}", (*own)["file"].bytes, (*own)["line"].as_integer(),
+                       (*own)["function"].bytes);
+  for (const store::Frame& frame : trace.native_frames(stack)) {
+    const bool own_code = !frame.file.empty() && !is_installed(frame.file) && !is_installed(frame.module) &&
+                          !contains(frame.module, "/libc.so");
+    if (own_code)
+      return fmt::format("{}:{} in {}", frame.file, frame.line,
+                         frame.function.substr(0, frame.function.find('(', 1)));
+  }
+  return {};
+}
+
+std::string cuda_error_text(std::int64_t error) {
+  static const std::map<std::int64_t, const char*> meanings = {
+      {214, "an uncorrectable ECC error"},   {220, "an uncorrectable NVLink error"},
+      {700, "an illegal memory access"},     {702, "a launch that timed out"},
+      {710, "a device-side assert"},         {714, "a hardware stack error"},
+      {715, "an illegal instruction"},       {716, "a misaligned address"},
+      {717, "an invalid address space"},     {718, "an invalid program counter"},
+      {719, "an unspecified launch failure"}};
+  return fmt::format("CUDA error {}{}", error,
+                     meanings.contains(error) ? fmt::format(" ({})", meanings.at(error)) : "");
+}
+
+}  // namespace cutape::diagnose

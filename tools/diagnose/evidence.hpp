@@ -1,0 +1,58 @@
+// What one process of a trace shows, arranged for the rules.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "schema/store/trace.hpp"
+#include "tools/diagnose/finding.hpp"
+
+namespace cutape::diagnose {
+
+// One way in which a call ended, with its first such event.
+struct Case {
+  store::Outcome outcome;
+  NodeRef call;
+  std::optional<store::Event> event;
+  Value details;
+
+  [[nodiscard]] bool status_has(std::string_view part) const;
+  [[nodiscard]] bool captured() const { return event && event->has(journal::Flag::capturing); }
+  [[nodiscard]] bool on_dead_context() const { return event && event->context_error != 0; }
+  // "cublasSgemm_v2 (gemm fp32 NN m 192 n 256 k 64)"
+  [[nodiscard]] std::string title() const;
+  // The title, and how it ended.
+  [[nodiscard]] std::string account() const;
+};
+
+class Evidence {
+ public:
+  Evidence(const store::Trace& of, const store::Process& in, std::vector<store::Outcome> own);
+
+  [[nodiscard]] Case open(const store::Outcome& outcome) const;
+  // Whether the process, or else the command that `record` ran, ended badly.
+  [[nodiscard]] bool job_failed() const;
+  [[nodiscard]] std::string ending_text() const;
+  // The facts of one type that the process left.
+  [[nodiscard]] std::vector<Value> facts(std::string_view type) const;
+  // A cutape command on this trace, and on a call if one is given.
+  [[nodiscard]] std::string command(const std::string& verb, Digest call = 0) const;
+  // Runs the job again with further options of `record`.
+  [[nodiscard]] std::string record_again(const std::string& options) const;
+
+  const store::Trace& trace;
+  const store::Process& process;
+  std::vector<store::Outcome> outcomes;  // oldest first
+  std::vector<Case> failures;            // real ones, and calls that never returned
+  std::vector<Case> computations;        // the job's own compute calls, however they ended
+  std::vector<Finding> found;            // by the rules that ran earlier
+};
+
+// The innermost line of a stack that is the user's own, and not an installed package's. Empty if there is
+// none.
+std::string source_line(const store::Trace& trace, const Value& stack);
+
+// "CUDA error 710 (a device-side assert)"
+std::string cuda_error_text(std::int64_t error);
+
+}  // namespace cutape::diagnose

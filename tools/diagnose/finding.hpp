@@ -1,0 +1,34 @@
+// What a rule concludes. Findings are computed on reading and never stored, so old traces gain from new
+// rules.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "schema/model/value.hpp"
+
+namespace cutape::diagnose {
+
+enum class Severity : std::uint8_t { error, warning, note };
+enum class Fault : std::uint8_t { install, arguments, earlier_kernel, resources, library, job, unknown };
+
+struct Finding {
+  Severity severity = Severity::error;
+  Fault fault = Fault::unknown;
+  std::string message;
+  std::vector<std::string> evidence = {};
+  std::string next = {};
+  Digest call = 0;
+  // It accounts for every failure of its process, and not only for those of its call.
+  bool explains_all = false;
+
+  // Filled in by `diagnose`.
+  std::string rule = {};
+  std::string source = {};  // the user's own line
+  std::vector<std::int64_t> processes = {};
+};
+
+std::string_view name_of(Severity severity);
+std::string_view name_of(Fault fault);
+
+}  // namespace cutape::diagnose

@@ -1,0 +1,32 @@
+// The rules, one file each in rules/. A rule states only what the evidence shows, with its numbers.
+#pragma once
+
+#include "tools/diagnose/evidence.hpp"
+
+namespace cutape::diagnose {
+
+using Findings = std::vector<Finding>;
+
+Findings wrong_pointer_mode(const Evidence& evidence);
+Findings forked(const Evidence& evidence);
+Findings created_in_capture(const Evidence& evidence);
+Findings mixed_libraries(const Evidence& evidence);
+Findings missing_library(const Evidence& evidence);
+Findings unsupported_gpu(const Evidence& evidence);
+Findings invalid_argument(const Evidence& evidence);
+Findings misaligned_pointer(const Evidence& evidence);
+Findings buffer_overrun(const Evidence& evidence);
+Findings wrong_device(const Evidence& evidence);
+Findings dead_context(const Evidence& evidence);
+Findings out_of_memory(const Evidence& evidence);
+Findings no_engine(const Evidence& evidence);
+Findings never_returned(const Evidence& evidence);
+Findings unexplained(const Evidence& evidence);
+Findings reduced_precision(const Evidence& evidence);
+Findings replanning(const Evidence& evidence);
+Findings workspace_starved(const Evidence& evidence);
+Findings library_not_used(const Evidence& evidence);
+Findings no_library_failure(const Evidence& evidence);
+Findings nondeterministic_engine(const Evidence& evidence);
+
+}  // namespace cutape::diagnose

@@ -1,0 +1,49 @@
+// An operand that reaches past its allocation, whatever the status.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "schema/model/text.hpp"
+#include "schema/problem/graph.hpp"
+#include "schema/problem/operands.hpp"
+#include "tools/diagnose/rules.hpp"
+
+namespace cutape::diagnose {
+
+Findings buffer_overrun(const Evidence& evidence) {
+  Findings findings;
+  for (const Case& each : evidence.computations) {
+    // cudnn-frontend warms plans up in a capture, with pointers that lead nowhere.
+    if (!each.details["pointers"].node || (each.captured() && each.call->find("variantPack") != nullptr) ||
+        each.status_has("INVALID_VALUE") || each.status_has("BAD_PARAM"))
+      continue;
+    const problem::Graph graph = problem::graph_of_call(*each.call);
+    // With offsets or lengths on the device, the shapes are only upper bounds.
+    if (std::ranges::any_of(graph.tensors, [](const problem::GraphTensor& tensor) {
+          return tensor.ragged_offsets.has_value();
+        }))
+      continue;
+    for (const problem::Operand& operand : problem::operands_of(*each.call)) {
+      const Value& pointer = each.details["pointers"][operand.path];
+      const auto size = static_cast<std::uint64_t>(pointer["allocation_bytes"].as_integer());
+      const std::uint64_t room = size - pointer["offset"].as_integer();
+      // cuBLASLt's bias, scales and auxiliary output have inferred types.
+      if (size == 0 || operand.layout.bytes() <= room || operand.path.starts_with("computeDesc")) continue;
+      findings.push_back(
+          {Severity::error,
+           Fault::arguments,
+           fmt::format("{} spans {} bytes, and only {} are left in its allocation.", operand.label,
+                       operand.layout.bytes(), room),
+           {fmt::format("it is {}{} with strides {}, at offset {} of an allocation of {} bytes",
+                        operand.layout.type_name(), shape_text(operand.layout.dimensions),
+                        shape_text(operand.layout.strides), size - room, size),
+            each.account()},
+           evidence.command("show", each.outcome.call),
+           each.outcome.call});
+    }
+  }
+  return findings;
+}
+
+}  // namespace cutape::diagnose

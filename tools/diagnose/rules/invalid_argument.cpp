@@ -1,0 +1,47 @@
+// A failed call that breaks a documented constraint.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "schema/model/text.hpp"
+#include "schema/problem/constraints.hpp"
+#include "tools/diagnose/rules.hpp"
+
+namespace cutape::diagnose {
+namespace {
+
+// Compares a classic convolution's workspace with what the library told the job that it needs.
+std::string short_workspace(const Evidence& evidence, const Case& failure) {
+  const Value& given = (*failure.call)["workSpaceSizeInBytes"];
+  if (given.is_null() || !failure.outcome.function.starts_with("cudnnConvolution")) return {};
+  for (const store::Outcome& outcome : evidence.outcomes) {
+    if (!outcome.succeeded() || outcome.summary != "workspace: " + failure.outcome.summary) continue;
+    const std::int64_t needed = evidence.open(outcome).details["outputs"]["sizeInBytes"].as_integer();
+    if (needed > given.as_integer())
+      return fmt::format("the workspace is {} bytes and must be at least {}", given.as_integer(), needed);
+  }
+  return {};
+}
+
+}  // namespace
+
+Findings invalid_argument(const Evidence& evidence) {
+  Findings findings;
+  for (const Case& each : evidence.failures) {
+    if (each.outcome.nested || each.on_dead_context()) continue;
+    std::vector<std::string> lines = problem::violations_of(
+        *each.call, each.status_has("NOT_SUPPORTED") || each.status_has("EXECUTION_FAILED") ||
+                        each.status_has("INTERNAL"));
+    if (std::string line = short_workspace(evidence, each); !line.empty()) lines.push_back(std::move(line));
+    if (lines.empty()) continue;
+    const std::string message = fmt::format("In {}, {}.", each.outcome.function, lines.front());
+    lines.front() = each.account();
+    if (!each.outcome.message.empty()) lines.push_back("the library's reason: " + each.outcome.message);
+    findings.push_back({Severity::error, Fault::arguments, message, lines,
+                        evidence.command("show", each.outcome.call), each.outcome.call});
+  }
+  return findings;
+}
+
+}  // namespace cutape::diagnose

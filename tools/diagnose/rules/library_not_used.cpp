@@ -1,0 +1,42 @@
+// Nothing was seen, or the job failed with cuDNN loaded and never asked to compute.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "schema/model/text.hpp"
+#include "tools/diagnose/rules.hpp"
+
+namespace cutape::diagnose {
+
+Findings library_not_used(const Evidence& evidence) {
+  if (evidence.trace.outcomes().empty()) {
+    Finding finding{
+        Severity::warning,
+        Fault::unknown,
+        "No cuDNN, cuBLAS or cuBLASLt call was seen, so this trace says nothing about the job's health.",
+        {"the job may use none of them, link them statically, or start its workers without LD_PRELOAD (in a "
+         "container, or over ssh)"},
+        "put `cutape record` directly before the program that uses the GPU"};
+    std::ranges::copy(evidence.trace.gaps(), std::back_inserter(finding.evidence));
+    return {finding};
+  }
+  const store::LibraryFile* cudnn = evidence.process.library("libcudnn");
+  const bool used = std::ranges::any_of(
+      evidence.computations, [](const Case& each) { return each.outcome.function.starts_with("cudnn"); });
+  const bool asked = std::ranges::any_of(
+      evidence.outcomes, [](const store::Outcome& outcome) { return contains(outcome.summary, "conv "); });
+  if (!evidence.job_failed() || !evidence.failures.empty() || cudnn == nullptr || used || asked ||
+      evidence.process.dropped_calls > 0)
+    return {};
+  return {{Severity::warning,
+           Fault::job,
+           "cuDNN was loaded and never asked to convolve. If the job failed in a convolution, the framework "
+           "ran its own fallback.",
+           {evidence.ending_text(), fmt::format("{} {} was loaded", cudnn->name, cudnn->version),
+            "no library call failed"},
+           "check the framework's own rules for using cuDNN (in PyTorch, torch.backends.cudnn.enabled and "
+           "tensors above 2^31 elements)"}};
+}
+
+}  // namespace cutape::diagnose

@@ -1,0 +1,45 @@
+// A pointer below the alignment that the job declared, or that its type needs, whatever the status.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "schema/model/text.hpp"
+#include "schema/problem/operands.hpp"
+#include "tools/diagnose/rules.hpp"
+
+namespace cutape::diagnose {
+
+Findings misaligned_pointer(const Evidence& evidence) {
+  Findings findings;
+  for (const Case& each : evidence.computations) {
+    const auto buffers = problem::buffers_of(*each.call);
+    for (const problem::Operand& operand : problem::operands_of(*each.call)) {
+      const Buffer buffer =
+          std::ranges::find(buffers, operand.path, [](const auto& entry) { return entry.first; })->second;
+      const auto natural = static_cast<std::int64_t>(operand.layout.element->component_bits / 8);
+      // One element is read as one element, whatever was declared. cuBLASLt's extras have inferred types.
+      const std::int64_t needed = std::min<std::int64_t>(
+          operand.layout.count() > 1 ? std::max(operand.alignment, natural) : natural, Buffer{}.alignment());
+      const auto actual = static_cast<std::int64_t>(buffer.alignment());
+      if (actual >= needed || buffer.space == Space::host || operand.layout.count() == 0 ||
+          operand.path.starts_with("computeDesc"))
+        continue;
+      const Value& address = each.details["pointers"][operand.path]["address"];
+      findings.push_back(
+          {Severity::error,
+           Fault::arguments,
+           fmt::format("{} is aligned to {} bytes, and {} {}.", operand.label, actual,
+                       needed > natural ? "its plan declared" : "its type needs", needed),
+           {address.is_null() ? operand.path
+                              : fmt::format("it is at {}, which is {} mod {}", to_text(address),
+                                            address.as_integer() % needed, needed),
+            each.account() + (each.outcome.succeeded() ? ", so its result may be silently wrong" : "")},
+           "copy that tensor to fresh memory first (in PyTorch, .clone()), or plan for its real alignment",
+           each.outcome.call});
+    }
+  }
+  return findings;
+}
+
+}  // namespace cutape::diagnose

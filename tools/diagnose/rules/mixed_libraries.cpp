@@ -1,0 +1,88 @@
+// Parts of one library from different releases, or a nested failure across two installs.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "schema/model/text.hpp"
+#include "tools/diagnose/installs.hpp"
+#include "tools/diagnose/rules.hpp"
+
+namespace cutape::diagnose {
+namespace {
+
+using store::LibraryFile;
+
+// The first failure of the same library that is not plainly the caller's or an earlier kernel's.
+const Case* failure_in(const Evidence& evidence, const LibraryFile& file) {
+  const auto found = std::ranges::find_if(evidence.failures, [&](const Case& each) {
+    const bool same_library =
+        file.name.starts_with("libcublas") || each.outcome.function.starts_with("cudnn");
+    return same_library && !each.on_dead_context() && !each.status_has("BAD_PARAM") &&
+           !each.status_has("INVALID_VALUE");
+  });
+  return found == evidence.failures.end() ? nullptr : &*found;
+}
+
+void add_nested(const Evidence& evidence, Findings& findings) {
+  for (const Case& inner : evidence.failures) {
+    if (!inner.event || inner.on_dead_context()) continue;
+    const auto outer = std::ranges::find(evidence.failures, inner.event->outer,
+                                         [](const Case& each) { return each.outcome.call; });
+    const LibraryFile* caller =
+        outer != evidence.failures.end() ? evidence.process.library(outer->outcome.library) : nullptr;
+    const LibraryFile* callee = evidence.process.library(inner.outcome.library);
+    if (caller == nullptr || callee == nullptr || install_of(*caller) == install_of(*callee)) continue;
+    findings.push_back({Severity::error,
+                        Fault::install,
+                        fmt::format("{} failed in a call to {}, and the two come from different installs.",
+                                    caller->name, callee->name),
+                        {origin_text(evidence.process, *caller), origin_text(evidence.process, *callee),
+                         inner.account(), "inside " + outer->title()},
+                        "take both from one install, then record again",
+                        outer->outcome.call,
+                        true});
+    return;
+  }
+}
+
+}  // namespace
+
+Findings mixed_libraries(const Evidence& evidence) {
+  Findings findings;
+  std::map<std::string, std::vector<const LibraryFile*>> families;
+  for (const LibraryFile& file : evidence.process.libraries) {
+    if (file.number != 0 && !file.version.empty())
+      families[fmt::format("{} {}", file.name.starts_with("libcudnn") ? "cuDNN" : "cuBLAS", file.major())]
+          .push_back(&file);
+  }
+  for (const auto& [family, files] : families) {
+    const LibraryFile& first = *files.front();
+    const auto other = std::ranges::find_if(files, [&](const LibraryFile* file) {
+      return file->version != first.version && file->name != first.name;
+    });
+    if (other == files.end()) continue;
+    const Case* failure = failure_in(evidence, first);
+    Finding finding{failure != nullptr ? Severity::error : Severity::warning,
+                    Fault::install,
+                    fmt::format("{} is mixed from two releases: {} is {} and {} is {}.", family, first.name,
+                                first.version, (*other)->name, (*other)->version),
+                    {origin_text(evidence.process, first), origin_text(evidence.process, **other)},
+                    "remove one of the two from the job's reach, so that all parts come from one folder"};
+    for (const Value& framework :
+         first.name.starts_with("libcudnn") ? evidence.facts("framework") : std::vector<Value>{}) {
+      finding.evidence.push_back(
+          fmt::format("{} was built for {}", framework["name"].bytes, framework["cudnn"].bytes));
+    }
+    finding.evidence.push_back(failure != nullptr
+                                   ? failure->account()
+                                   : "no call failed, but such a mix can change results silently");
+    finding.call = failure != nullptr ? failure->outcome.call : 0;
+    finding.explains_all = failure != nullptr;
+    findings.push_back(std::move(finding));
+  }
+  if (findings.empty()) add_nested(evidence, findings);
+  return findings;
+}
+
+}  // namespace cutape::diagnose

@@ -1,0 +1,44 @@
+// A crash or a hang inside a call.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "schema/model/text.hpp"
+#include "tools/diagnose/rules.hpp"
+
+namespace cutape::diagnose {
+
+Findings never_returned(const Evidence& evidence) {
+  constexpr double hang_seconds = 10;
+  const store::Process& process = evidence.process;
+  Findings findings;
+  for (const Case& each : evidence.failures) {
+    if (each.outcome.status || each.outcome.nested) continue;
+    const double seconds = static_cast<double>(process.read_ns - each.outcome.last_ns) / 1e9;
+    Finding finding{
+        Severity::error,  Fault::unknown, "", {each.title()}, evidence.command("replay", each.outcome.call),
+        each.outcome.call};
+    if (each.event && each.event->has(journal::Flag::unwound)) {
+      finding.severity = Severity::warning;
+      finding.message =
+          each.outcome.function + " was left by an exception, a longjmp or the end of its thread.";
+    } else if (process.ending == "running") {
+      if (seconds < hang_seconds) continue;
+      finding.message = fmt::format("{} has not returned after {:.0f} s.", each.outcome.function, seconds);
+    } else {
+      // Another thread may have called exit, or the job was stopped while it happened to be here.
+      if (process.exit_code == 0) finding.severity = Severity::note;
+      finding.message =
+          fmt::format("{} was in progress when {}.", each.outcome.function, evidence.ending_text());
+    }
+    for (const Case& inner : evidence.failures) {
+      if (!inner.outcome.status && inner.event && inner.event->outer == each.outcome.call)
+        finding.evidence.push_back("it was inside " + inner.title());
+    }
+    findings.push_back(std::move(finding));
+  }
+  return findings;
+}
+
+}  // namespace cutape::diagnose

@@ -1,0 +1,94 @@
+// Every engine or algorithm that the job tried declined the problem.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "schema/model/names.hpp"
+#include "schema/model/text.hpp"
+#include "schema/problem/summary.hpp"
+#include "tools/diagnose/diagnose.hpp"
+#include "tools/diagnose/rules.hpp"
+
+namespace cutape::diagnose {
+namespace {
+
+Finding& finding_for(std::map<std::string, Finding>& by_problem, const Evidence& evidence,
+                     const store::Outcome& outcome) {
+  const std::string problem = problem::without_algorithm(after(outcome.summary, ": "));
+  const bool has_gpu = !evidence.process.gpus.empty();
+  return by_problem
+      .try_emplace(
+          problem,
+          Finding{Severity::error,
+                  has_gpu ? Fault::library : Fault::resources,
+                  fmt::format("Nothing that the job tried can run {}{}.", problem,
+                              has_gpu ? "" : "; no GPU was seen, and without one every engine declines"),
+                  {},
+                  evidence.command("replay", outcome.call) + " --libs ANOTHER_RELEASE",
+                  outcome.call,
+                  true})
+      .first->second;
+}
+
+// cuDNN's text has a paragraph for each engine: a line of JSON, then the reasons, innermost first.
+std::vector<std::string> declined_engines(std::string_view text) {
+  constexpr std::string_view marker = "{\"engineId\":";
+  std::vector<std::string> lines = {"the heuristic returned no candidate"};
+  for (std::size_t at = text.find(marker); at != std::string_view::npos; at = text.find(marker, at + 1)) {
+    const std::string reason = after(text.substr(at, text.find(marker, at + 1) - at), "Reason: ");
+    const std::string line =
+        fmt::format("engine {}: {}", std::atoi(std::string(text.substr(at + marker.size(), 8)).c_str()),
+                    reason.substr(0, reason.find('\n')));
+    if (std::ranges::count(lines, line) == 0) lines.push_back(line);
+  }
+  return lines;
+}
+
+}  // namespace
+
+Findings no_engine(const Evidence& evidence) {
+  std::map<std::string, Finding> by_problem;
+  for (const Case& each : evidence.failures) {
+    const std::string type = to_text((*each.call)["descriptor"]);
+    const bool is_candidate = each.outcome.function == "cudnnBackendFinalize" &&
+                              (type == names::engine || type == names::config || type == names::plan);
+    const bool is_choice =
+        each.status_has("NOT_SUPPORTED") && (each.outcome.category == "query" || type == names::heuristic ||
+                                             !problem::algorithm_text(*each.call, false).empty());
+    if (each.outcome.nested || each.on_dead_context() || !(is_candidate || is_choice) ||
+        explanation_of(evidence.found, each.outcome) != nullptr)
+      continue;
+    const std::string candidate = problem::algorithm_text(*each.call, true);
+    Finding& finding = finding_for(by_problem, evidence, each.outcome);
+    finding.evidence.push_back(
+        fmt::format("{}: {}{}", candidate.empty() ? each.outcome.function : candidate,
+                    each.outcome.status.value_or("never returned"),
+                    each.outcome.message.empty()
+                        ? ""
+                        : ", " + each.outcome.message.substr(0, each.outcome.message.find('\n'))));
+  }
+  // A heuristic with nothing to offer returns success. It matters if that is where the job gave up.
+  const auto last = std::ranges::find_if(
+      evidence.outcomes.rbegin(), evidence.outcomes.rend(), [](const store::Outcome& outcome) {
+        return !outcome.nested &&
+               (outcome.category == "compute" || contains(outcome.summary, "ENGINEHEUR_RESULTS") ||
+                outcome.summary.starts_with("heuristic:"));
+      });
+  if (by_problem.empty() && evidence.job_failed() && last != evidence.outcomes.rend() && last->succeeded() &&
+      last->category != "compute") {
+    const Case heuristic = evidence.open(*last);
+    const Value& outputs = heuristic.details["outputs"];
+    if (outputs.node && outputs["elementCount"].as_integer() + outputs["returnAlgoCount"].as_integer() +
+                                outputs["returnedAlgoCount"].as_integer() ==
+                            0) {
+      finding_for(by_problem, evidence, *last).evidence =
+          declined_engines(heuristic.details["message"].bytes);
+    }
+  }
+  Findings findings;
+  for (auto& [problem, finding] : by_problem) findings.push_back(std::move(finding));
+  return findings;
+}
+
+}  // namespace cutape::diagnose

@@ -1,0 +1,48 @@
+// The job failed and every call succeeded.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "schema/model/text.hpp"
+#include "tools/diagnose/rules.hpp"
+
+namespace cutape::diagnose {
+
+Findings no_library_failure(const Evidence& evidence) {
+  const auto is_explained = [](const Finding& finding) {
+    return finding.severity == Severity::error || finding.rule == "library-not-used";
+  };
+  if (!evidence.job_failed() || !evidence.failures.empty() ||
+      std::ranges::any_of(evidence.found, is_explained))
+    return {};
+  Finding finding{
+      Severity::warning,
+      Fault::job,
+      "The job failed, but no library call did: look elsewhere, or for a wrong result under a success "
+      "status.",
+      {evidence.ending_text()},
+      "read the job's own error; `" + evidence.command("list") + "` shows what reached the libraries"};
+  const Case* last = nullptr;
+  for (const Case& each : evidence.computations) {
+    if (each.outcome.summary.starts_with("conv ") &&
+        (last == nullptr || each.outcome.last_ns > last->outcome.last_ns))
+      last = &each;
+  }
+  if (last != nullptr)
+    finding.evidence.push_back(fmt::format("the last convolution to reach cuDNN was {} (call {})",
+                                           last->outcome.summary, call_id(last->outcome.call)));
+  for (const Value& tools : evidence.facts("toolchain")) {
+    for (const auto& [name, path] : tools.node->fields()) {
+      const store::LibraryFile* loaded = name == "NVRTC" ? evidence.process.library("libnvrtc.") : nullptr;
+      const std::string& found = loaded != nullptr ? loaded->path : path.bytes;
+      finding.evidence.push_back(
+          found.empty()
+              ? name + " was not found on the job's paths, in a toolkit or beside its CUDA libraries"
+              : name + " is within reach: " + found);
+    }
+  }
+  return {finding};
+}
+
+}  // namespace cutape::diagnose

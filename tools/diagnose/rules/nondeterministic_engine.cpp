@@ -1,0 +1,47 @@
+// Engines and algorithms that the library itself marks as not repeatable.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "schema/model/text.hpp"
+#include "tools/diagnose/rules.hpp"
+
+namespace cutape::diagnose {
+
+Findings nondeterministic_engine(const Evidence& evidence) {
+  // What the job was told when it asked for an engine's numerical notes.
+  constexpr std::string_view question = "engine ENGINE_NUMERICAL_NOTE: ";
+  std::multimap<std::string, const store::Outcome*> asked;
+  for (const store::Outcome& outcome : evidence.outcomes) {
+    if (outcome.succeeded() && outcome.summary.starts_with(question))
+      asked.emplace(outcome.summary.substr(question.size()), &outcome);
+  }
+  Finding finding{Severity::note,
+                  Fault::library,
+                  "",
+                  {},
+                  "ask for deterministic engines (in PyTorch, torch.backends.cudnn.deterministic = True)"};
+  for (const Case& each : evidence.computations) {
+    const auto [first, last] = asked.equal_range(each.outcome.summary);
+    const bool noted = std::any_of(first, last, [&](const auto& entry) {
+      return contains(to_text(evidence.open(*entry.second).details["outputs"]["arrayOfElements"]),
+                      "NONDETERMINISTIC");
+    });
+    // The documentation names these three classic algorithms.
+    const std::string algorithm = (*each.call)["algo"].as_name();
+    if (!noted && !algorithm.ends_with("BWD_DATA_ALGO_0") && !algorithm.ends_with("BWD_FILTER_ALGO_0") &&
+        !algorithm.ends_with("BWD_FILTER_ALGO_3"))
+      continue;
+    if (finding.call == 0) finding.call = each.outcome.call;
+    finding.evidence.push_back(each.outcome.summary);
+  }
+  if (finding.call == 0) return {};
+  finding.message = fmt::format(
+      "{} of the job's distinct calls ran on an engine that cuDNN marks as nondeterministic, so results can "
+      "differ from run to run.",
+      finding.evidence.size());
+  return {finding};
+}
+
+}  // namespace cutape::diagnose

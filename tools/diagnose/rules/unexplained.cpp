@@ -1,0 +1,41 @@
+// A real failure that no earlier rule accounts for.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "schema/model/text.hpp"
+#include "tools/diagnose/diagnose.hpp"
+#include "tools/diagnose/rules.hpp"
+
+namespace cutape::diagnose {
+
+Findings unexplained(const Evidence& evidence) {
+  Findings findings;
+  for (const Case& each : evidence.failures) {
+    if (!each.outcome.status || each.outcome.nested ||
+        explanation_of(evidence.found, each.outcome) != nullptr)
+      continue;
+    Finding finding{Severity::error,
+                    Fault::unknown,
+                    each.account() + ", and nothing in the trace says why.",
+                    {},
+                    evidence.command("replay", each.outcome.call),
+                    each.outcome.call};
+    if (!each.outcome.message.empty()) {
+      finding.message = each.account() + ".";
+      finding.evidence.push_back("the library's reason: " + each.outcome.message);
+    }
+    if (evidence.process.gpus.empty() && each.outcome.category != "setup") {
+      finding.evidence.emplace_back(evidence.process.library("libcuda.so") == nullptr
+                                        ? "the process had not loaded an NVIDIA driver"
+                                        : "the process had no usable GPU");
+    }
+    if (const Value& memory = each.details["memory"]; memory.node)
+      finding.evidence.push_back(size_text(memory["free"].as_integer()) + " of GPU memory was free");
+    findings.push_back(std::move(finding));
+  }
+  return findings;
+}
+
+}  // namespace cutape::diagnose

@@ -1,0 +1,49 @@
+// A handle or pointer that belongs to another device, or to none.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "schema/model/text.hpp"
+#include "schema/problem/operands.hpp"
+#include "tools/diagnose/rules.hpp"
+
+namespace cutape::diagnose {
+
+Findings wrong_device(const Evidence& evidence) {
+  Findings findings;
+  // Peer access and unified memory make other devices' and the host's pointers legal, so they only count
+  // when something went wrong.
+  const bool went_wrong = !evidence.failures.empty() || evidence.job_failed();
+  for (const Case& each : evidence.computations) {
+    if (!each.event || !each.event->device || !each.details["pointers"].node || each.on_dead_context())
+      continue;
+    const std::int64_t current = *each.event->device;
+    std::string problem;
+    if (const Value& made_on = each.details["handle_device"];
+        !made_on.is_null() && made_on.as_integer() != current) {
+      problem = fmt::format("its handle was made on device {}", made_on.as_integer());
+    }
+    for (const problem::Operand& operand : went_wrong&& problem.empty() && !each.captured()
+                                               ? problem::operands_of(*each.call)
+                                               : std::vector<problem::Operand>{}) {
+      const Value& pointer = each.details["pointers"][operand.path];
+      const bool is_scalar = operand.layout.count() <= 1;
+      if (pointer["space"].bytes == space_name(Space::device) && pointer["device"].as_integer() != current) {
+        problem = fmt::format("{} is on device {}", operand.label, pointer["device"].as_integer());
+      }
+      if (pointer["space"].bytes == space_name(Space::host) && !is_scalar)
+        problem = operand.label + " is not in any GPU allocation: it is host memory, or was freed";
+    }
+    if (problem.empty()) continue;
+    findings.push_back({evidence.failures.empty() ? Severity::warning : Severity::error,
+                        Fault::arguments,
+                        fmt::format("{} ran on device {}, but {}.", each.outcome.function, current, problem),
+                        {each.account()},
+                        evidence.command("show", each.outcome.call),
+                        each.outcome.call});
+  }
+  return findings;
+}
+
+}  // namespace cutape::diagnose
