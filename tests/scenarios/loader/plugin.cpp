@@ -48,6 +48,7 @@ int jump(void* handle, int* number) {
 #endif
 
 #ifdef PLUGIN_CONSTRUCTOR
+// NOLINTNEXTLINE(misc-use-anonymous-namespace): inside extern "C", only static keeps it from being exported.
 [[gnu::constructor]] static void call_at_load() {
   imported();
 }
