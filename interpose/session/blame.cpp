@@ -33,7 +33,8 @@ constexpr std::array capture_ends = {497U, 498U};
 
 constexpr const char* injection_variable = "CUDA_INJECTION64_PATH";
 
-constinit void (*note_fact)(const std::function<NodeRef()>&) = nullptr;
+using Noter = void (*)(const std::function<NodeRef()>&);
+constinit Noter note_fact = nullptr;
 constinit std::atomic<int> captures{0};
 constinit std::atomic<bool> found{false};
 

@@ -10,7 +10,8 @@ import sqlite3
 
 import pytest
 from driving import cutape, cutape_json, function_counts, query
-from traces.fixtures import NAMES, NO_GPU, fixture
+from traces.fixtures import HEALTHY, NAMES, NO_GPU, fixture
+from traces.truths import TRUTHS
 
 SUMMARIES = {
     "resnet_train": [
@@ -51,6 +52,8 @@ FAILURES = {
     "wrong_pointer_mode": ("cublasSgemm_v2", None, {"alpha": "unreadable", "beta": "unreadable"}),
 }
 
+DESCRIBED = [*SUMMARIES, *FAILURES]
+
 VIEWS = {
     "calls": ["call", "function", "summary", "status", "count"],
     "failures": ["call", "function", "summary", "status", "count", "message", "routine"],
@@ -70,7 +73,7 @@ def only_call(trace, function):
 
 
 def test_every_fixture_has_expectations():
-    assert sorted([*SUMMARIES, *FAILURES]) == NAMES
+    assert sorted({*DESCRIBED, *HEALTHY, *TRUTHS, "short_buffer"}) == NAMES
 
 
 @pytest.mark.parametrize("name", SUMMARIES)
@@ -215,7 +218,7 @@ def test_counts_follow_the_model(tmp_path):
     assert (counts["cudnnBackendExecute"], counts["cublasLtMatmul"]) == (12 * steps, 48 * steps)
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if name != "legacy_conv_6"])
+@pytest.mark.parametrize("name", [name for name in DESCRIBED if name != "legacy_conv_6"])
 def test_no_compute_call_runs_without_a_gpu(name, tmp_path):
     trace = fixture(name, tmp_path)
     result = cutape("replay", trace, "--all", "--json", env=NO_GPU)
@@ -255,9 +258,9 @@ def test_reading_leaves_the_file_and_its_folder_alone(tmp_path):
 
 
 def test_merge_adds_up_every_view(tmp_path):
-    traces, merged = [fixture(name, tmp_path) for name in NAMES], tmp_path / "all.db"
+    traces, merged = [fixture(name, tmp_path) for name in DESCRIBED], tmp_path / "all.db"
     report = cutape_json("merge", *traces, "-o", merged)
-    assert (report["processes"], report["failures"]) == (len(NAMES), len(FAILURES))
+    assert (report["processes"], report["failures"]) == (len(DESCRIBED), len(FAILURES))
     for sql in ["SELECT call, status, count FROM calls", "SELECT function, count FROM function_counts"]:
         totals = {}
         for *key, count in (row for trace in traces for row in query(trace, sql)):
