@@ -51,6 +51,13 @@ Memory::Memory(const Device* device, const Node& call, std::vector<Operand> oper
   check_room();
   for (Block& block : blocks_) allocate(block);
   for (Block& block : blocks_) fill(block);
+  // Filling goes through doubles, which cannot hold a 64-bit seed or a NaN's payload.
+  for (const Operand& operand : operands_) {
+    const Value& scalar = call[names::by_value][std::to_string(operand.uid)];
+    const Block& block = *by_path_.at(operand.path);
+    if (scalar.kind == Kind::scalar && !scalar.bytes.empty() && scalar.bytes.size() <= block.above)
+      fill_with(block, block.address, scalar.bytes.size(), scalar.bytes);
+  }
 }
 
 void Memory::plan_blocks(const Node& call) {
