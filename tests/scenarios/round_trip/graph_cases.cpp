@@ -96,7 +96,9 @@ class Builder {
       pointers.push_back(options_.buffer(tensor.name));
     }
     if (options_.number("fused", true)) {
-      const bool is_double = options_.number("scale_type", CUDNN_DATA_FLOAT) == CUDNN_DATA_DOUBLE;
+      // Read as an int64, a double's bits make a number that no double holds, as a dropout seed does.
+      const auto type = options_.number("scale_type", CUDNN_DATA_FLOAT);
+      const bool is_double = type == CUDNN_DATA_DOUBLE || type == CUDNN_DATA_INT64;
       uids.push_back(uid(scale));
       pointers.push_back(options_.scalars("scale", "0.25", is_double ? CUDA_R_64F : CUDA_R_32F,
                                           !options_.number("by_value", true)));

@@ -114,7 +114,7 @@ GRAPH = f"""{CONVOLUTION} {buffers("x", "w", "y", "workspace")}
     alpha=2; beta=0; y=@x; w=@x; x=device+4; fused=0; direction=1; direction=2; direction=1 fused=0
     direction=2 fused=0; pointwise=0; scale=0.5; scale=0; scale_uid=11; scale_alignment=4
     scale_strides=2,1,1,1; scale_type=1; scale_type=1 scale=0.2500000000001
-    by_value=0; by_value=0 scale_at=device+16; by_value=0 scale_dims=1,6,1,1
+    by_value=0; by_value=0 scale_at=device+16; by_value=0 scale_dims=1,6,1,1; scale_type=10 scale=0.1
     engine=6; tile_size=3; stages=5; tile_size=4 stages=2; stages=-1; heuristic=1; heuristic=2
     heuristic=2 workspace=null
 """
