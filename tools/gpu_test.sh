@@ -7,4 +7,9 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 [ -n "${CUTAPE_BUILD:-}" ] || tools/build.sh cutape
-exec python3 -m pytest tests/gpu -p no:cacheprovider -n "$(nproc)" --dist worksteal -ra "$@"
+# Tests that fill the GPU's memory run first, one at a time. pytest exits with 5 when the arguments select nothing.
+status=0
+python3 -m pytest tests/gpu -p no:cacheprovider -ra -m alone "$@" || (($? == 5)) || status=1
+python3 -m pytest tests/gpu -p no:cacheprovider -ra -m 'not alone' -n "$(nproc)" --dist worksteal "$@" ||
+  (($? == 5)) || status=1
+exit $status

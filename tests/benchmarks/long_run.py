@@ -60,12 +60,13 @@ def measure(folder, calls, repeats):
     print_size("trace", traces[0].stat().st_size, 20)
     print_time("cutape fold", folding, 2)
     print_time("cutape list", [seconds_of("list", trace) for trace in traces], 0.2)
+    print_time("cutape diagnose", [seconds_of("diagnose", trace) for trace in traces], 1)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--calls", type=int, default=100_000_000)
-    parser.add_argument("--repeats", type=int, default=5, help="of fold and list; at least 2")
+    parser.add_argument("--repeats", type=int, default=5, help="of each verb; at least 2")
     options = parser.parse_args()
     if options.repeats < 2:
         parser.error("an interval needs at least 2 repeats")

@@ -1,6 +1,7 @@
 """The first finding is the truth for each failing job, and healthy jobs get no complaint."""
 
 import os
+import sys
 
 import pytest
 from driving import cutape_json, query
@@ -73,3 +74,24 @@ def test_an_operand_past_its_allocation(tmp_path):
         "buffer-overrun",
         "A spans 8388608 bytes, and only 4194304 are left in its allocation.",
     )
+
+
+@pytest.mark.alone
+@pytest.mark.parametrize(("case", "rule"), [("handle", "out-of-memory"), ("workspace", "workspace-starved")])
+def test_a_full_gpu(case, rule, tmp_path):
+    trace = tmp_path / f"full_gpu_{case}.db"
+    recorded = record_job(trace, python("failures/full_gpu.py", case))
+    assert [finding["rule"] for finding in complaints(trace)][:1] == [rule], recorded.stderr
+
+
+def test_no_engine_for_the_type(tmp_path):
+    trace = tmp_path / "no_engine.db"
+    recorded = record_job(trace, python("failures/no_engine.py"))
+    assert [finding["rule"] for finding in complaints(trace)][:1] == ["no-engine"], recorded.stderr
+
+
+def test_blame_leaves_a_job_with_its_own_profiler_running(tmp_path):
+    script = "import torch\nwith torch.profiler.profile(): print(torch.ones(4, device='cuda').sum().item())"
+    recorded = record_job(tmp_path / "profiled.db", [sys.executable, "-c", script], flags=["--blame"])
+    (tmp_path / "stderr.txt").write_text(recorded.stderr)
+    assert (recorded.returncode, recorded.stdout) == (0, "4.0\n"), recorded.stderr

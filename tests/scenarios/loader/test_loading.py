@@ -202,6 +202,7 @@ def test_the_shim_shows_nothing_else():
         "dlclose",
         "dladdr",
         "__asan_default_options",
+        "InitializeInjection",  # which the driver calls under --blame
     }
 
 

@@ -22,6 +22,7 @@ char* slab(const std::string& space, const std::string& name) {
     check(cuMemAllocHost(reinterpret_cast<void**>(&start), slab_size));
     return start;
   }
+  if (space == "host") return start = static_cast<char*>(std::aligned_alloc(256, slab_size));
   if (space != "device" && space != "managed") throw std::invalid_argument("no memory space " + space);
   check(space == "device" ? cuMemAlloc(&address, slab_size)
                           : cuMemAllocManaged(&address, slab_size, CU_MEM_ATTACH_GLOBAL));

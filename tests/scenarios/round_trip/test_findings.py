@@ -105,6 +105,14 @@ def test_a_job_that_fails_elsewhere_and_record_says_so(tmp_path):
     assert f"ptxas is within reach: {tmp_path}/ptxas" in evidence
 
 
+def test_a_job_without_convolutions_still_hears_of_its_toolchain(tmp_path):
+    trace = tmp_path / "job.db"
+    record(trace, "sh", "-c", f"{JOB} sgemm; exit 4", env={"LD_LIBRARY_PATH": FAKES})
+    unused, elsewhere = findings(trace)
+    assert (unused["rule"], elsewhere["rule"]) == ("library-not-used", "no-library-failure")
+    assert any(line.startswith("ptxas") for line in elsewhere["evidence"])
+
+
 def test_the_rank_that_failed_first_comes_first(tmp_path):
     trace = tmp_path / "job.db"
     script = (

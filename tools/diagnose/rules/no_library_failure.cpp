@@ -10,11 +10,8 @@
 namespace cutape::diagnose {
 
 Findings no_library_failure(const Evidence& evidence) {
-  const auto is_explained = [](const Finding& finding) {
-    return finding.severity == Severity::error || finding.rule == "library-not-used";
-  };
-  if (!evidence.job_failed() || !evidence.failures.empty() ||
-      std::ranges::any_of(evidence.found, is_explained))
+  if (!evidence.job_failed() || !evidence.failures.empty() || evidence.outcomes.empty() ||
+      std::ranges::count(evidence.found, Severity::error, &Finding::severity) > 0)
     return {};
   Finding finding{
       Severity::warning,
@@ -32,6 +29,9 @@ Findings no_library_failure(const Evidence& evidence) {
   if (last != nullptr)
     finding.evidence.push_back(fmt::format("the last convolution to reach cuDNN was {} (call {})",
                                            last->outcome.summary, call_id(last->outcome.call)));
+  if (last == nullptr && evidence.process.dropped_calls == 0 &&
+      evidence.process.library("libcudnn") != nullptr)
+    finding.evidence.emplace_back("no convolution ran in cuDNN");
   for (const Value& tools : evidence.facts("toolchain")) {
     for (const auto& [name, path] : tools.node->fields()) {
       const store::LibraryFile* loaded = name == "NVRTC" ? evidence.process.library("libnvrtc.") : nullptr;
