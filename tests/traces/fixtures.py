@@ -17,6 +17,14 @@ def fixture(name, tmp_path):
     return trace
 
 
+# Failing jobs that the tests know by their first rule alone.
+FIRST_RULES = {
+    "full_gpu_handle": "out-of-memory",
+    "full_gpu_workspace": "workspace-starved",
+    "no_engine": "no-engine",
+    "short_buffer": "buffer-overrun",
+}
+
 HEALTHY = [
     "attention_train",
     "cupy_linalg",

@@ -17,9 +17,9 @@ import tempfile
 REPLACEMENTS = [
     (rb"/(?:opt|work|home|root|tmp)/(?:[\w.-]+/)*?\.?venv\b", b"/home/user/venv"),
     (rb"/tmp/stale_cudnn_\w+", b"/home/user/old_cudnn"),
-    (rb"/tmp/o/popen-\w+/[\w.-]+|/tmp/[\w.-]+", b"/home/user/run"),
-    (rb"/work/[\w.-]+/\.carry\b", b"/home/user/cutape"),
-    (rb"/work/[\w.-]+", b"/home/user/project"),
+    (rb"/tmp/(?:[\w.-]+/)*?popen-\w+/[\w.-]+|/tmp/[\w.-]+", b"/home/user/run"),
+    (rb"/(?:work|scratch)/[\w.-]+/\.[\w-]+", b"/home/user/cutape"),
+    (rb"/(?:work|scratch)/[\w.-]+", b"/home/user/project"),
     (rb"/root\b|/home/[\w.-]+", b"/home/user"),
     (rb"(?:[\w-]+\.)+(?:com|dev|io|net|org|internal|local)(?=[/:])", b"registry.example"),
 ]
@@ -96,7 +96,8 @@ def thin_out(db):
     db.executescript(f"""
         CREATE TEMP TABLE kept AS SELECT call FROM (
           SELECT call, category, routine, status, host_ns,
-                 row_number() OVER (PARTITION BY type, status ORDER BY first_ns) AS place
+                 row_number() OVER (PARTITION BY type, status, summary LIKE '%WORKSPACE_SIZE%'
+                                    ORDER BY first_ns) AS place
           FROM outcome JOIN call ON call.node = outcome.call JOIN node ON node.id = outcome.call)
         WHERE category = 'compute' OR place <= {SAMPLE} OR host_ns > {SLOW_NS}
            OR (NOT routine AND ifnull(status, '') NOT LIKE '%SUCCESS');

@@ -2,7 +2,7 @@
 
 import pytest
 from driving import ROOT, cutape, cutape_json
-from traces.fixtures import HEALTHY, fixture
+from traces.fixtures import FIRST_RULES, HEALTHY, fixture
 from traces.truths import TRUTHS, assert_tells_the_truth, complaints
 
 
@@ -28,8 +28,9 @@ def test_a_declined_algorithm_is_listed_with_its_status(tmp_path):
     assert finding["evidence"][0].startswith("algo 6 WINOGRAD: CUDNN_STATUS_NOT_SUPPORTED")
 
 
-def test_an_overrun_under_a_success_status(tmp_path):
-    assert complaints(fixture("short_buffer", tmp_path))[0]["rule"] == "buffer-overrun"
+@pytest.mark.parametrize("name", FIRST_RULES)
+def test_the_first_rule(name, tmp_path):
+    assert complaints(fixture(name, tmp_path))[0]["rule"] == FIRST_RULES[name]
 
 
 def test_a_trace_does_not_differ_from_itself(tmp_path):

@@ -10,7 +10,7 @@ import sqlite3
 
 import pytest
 from driving import cutape, cutape_json, function_counts, query
-from traces.fixtures import HEALTHY, NAMES, NO_GPU, fixture
+from traces.fixtures import FIRST_RULES, HEALTHY, NAMES, NO_GPU, fixture
 from traces.truths import TRUTHS
 
 SUMMARIES = {
@@ -73,7 +73,7 @@ def only_call(trace, function):
 
 
 def test_every_fixture_has_expectations():
-    assert sorted({*DESCRIBED, *HEALTHY, *TRUTHS, "short_buffer"}) == NAMES
+    assert sorted({*DESCRIBED, *HEALTHY, *TRUTHS, *FIRST_RULES}) == NAMES
 
 
 @pytest.mark.parametrize("name", SUMMARIES)

@@ -130,7 +130,8 @@ const Finding* explanation_of(const std::vector<Finding>& findings, const store:
   const auto found = std::ranges::find_if(findings, [&](const Finding& finding) {
     const bool same_process = std::ranges::count(finding.processes, failure.process) > 0;
     return finding.severity == Severity::error && same_process &&
-           (finding.explains_all || finding.call == failure.call);
+           (finding.explains_all || finding.call == failure.call ||
+            std::ranges::count(finding.also_explains, failure.call) > 0);
   });
   return found == findings.end() ? nullptr : &*found;
 }

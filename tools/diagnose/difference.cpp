@@ -32,10 +32,14 @@ class Profile {
       const NodeRef call = trace.node(outcome.call);
       const std::string problem = outcome.function + call_id(problem::problem_digest(*call));
       const std::string subject = outcome.function + " " + problem::without_algorithm(outcome.summary);
-      add("problem", problem, subject,
+      // Two problems can differ only in what a summary leaves out, such as a stride.
+      add("problem", problem, subject + " (call " + call_id(outcome.call) + ")",
           outcome.succeeded() ? "called" : "called, with " + outcome.status.value_or("no return"));
       add("status", problem, subject, outcome.status.value_or("never returned"));
-      add("algorithm", problem, subject, problem::algorithm_text(*call, true));
+      std::string algorithm = problem::algorithm_text(*call, true);
+      const std::string math = (*call)["handle"]["cublasSetMathMode"]["mode"].as_name();
+      if (!math.empty() && math != "CUBLAS_DEFAULT_MATH") algorithm += (algorithm.empty() ? "" : " ") + math;
+      add("algorithm", problem, subject, algorithm);
       counts[problem] = {subject, counts[problem].second + outcome.count};
     }
     for (const auto& [problem, count] : counts)

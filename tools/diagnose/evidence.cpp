@@ -23,6 +23,16 @@ bool Case::status_has(std::string_view part) const {
   return outcome.status && contains(*outcome.status, part);
 }
 
+bool Case::may_skip(std::string_view operand, bool written) const {
+  const auto is_zero = [&](std::string_view name) {
+    const Value& value = (*call)[name];
+    return value.kind == Kind::scalar && value.bytes.find_first_not_of('\0') == std::string::npos;
+  };
+  if (is_zero("m") || is_zero("n")) return true;
+  return !written &&
+         (operand == "C" ? is_zero("beta") : (operand == "A" || operand == "B") && is_zero("alpha"));
+}
+
 std::string Case::title() const {
   return outcome.function + (outcome.summary.empty() ? "" : " (" + outcome.summary + ")");
 }
@@ -52,9 +62,11 @@ Case Evidence::open(const store::Outcome& outcome) const {
 
 bool Evidence::job_failed() const {
   if (process.signal || process.exit_code.value_or(0) != 0) return true;
-  // A process that exited cleanly did not fail, unless it was the only one that the libraries saw.
-  const bool could_be_it =
-      process.ending != "running" && (!process.exit_code || trace.processes().size() == 1);
+  // A process that exited cleanly stands for a failed job only if no other one can.
+  const bool another_failed = std::ranges::any_of(trace.processes(), [&](const store::Process& other) {
+    return other.run == process.run && (other.signal || other.exit_code.value_or(0) != 0);
+  });
+  const bool could_be_it = process.ending != "running" && (!process.exit_code || !another_failed);
   return could_be_it && std::ranges::any_of(trace.runs(), [&](const store::Run& run) {
            return run.name == process.run && run.exit_code != 0;
          });

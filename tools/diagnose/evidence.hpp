@@ -19,6 +19,8 @@ struct Case {
   [[nodiscard]] bool status_has(std::string_view part) const;
   [[nodiscard]] bool captured() const { return event && event->has(journal::Flag::capturing); }
   [[nodiscard]] bool on_dead_context() const { return event && event->context_error != 0; }
+  // Whether an empty product, or a zero alpha or beta, spares the library from touching this operand.
+  [[nodiscard]] bool may_skip(std::string_view operand, bool written) const;
   // "cublasSgemm_v2 (gemm fp32 NN m 192 n 256 k 64)"
   [[nodiscard]] std::string title() const;
   // The title, and how it ended.

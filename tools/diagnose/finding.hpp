@@ -21,6 +21,7 @@ struct Finding {
   Digest call = 0;
   // It accounts for every failure of its process, and not only for those of its call.
   bool explains_all = false;
+  std::vector<Digest> also_explains = {};
 
   // Filled in by `diagnose`.
   std::string rule = {};

@@ -1,5 +1,8 @@
 """The rules, on faults planted in the fake libraries and on failures of the real ones on the host."""
 
+import contextlib
+import sqlite3
+
 import pytest
 from driving import PROGRAMS, cutape, cutape_json, record
 from fake_job import FAKES, JOB, job, replay
@@ -149,3 +152,53 @@ def test_diff_finds_another_algorithm_status_count_and_variable(tmp_path):
     assert list(found) == ["environment", "status", "algorithm", "count"]
     assert found["status"] == ("CUBLAS_STATUS_SUCCESS", "CUBLAS_STATUS_EXECUTION_FAILED")
     assert found["count"] == ("1", "2")
+
+
+def test_diff_sees_the_math_mode(tmp_path):
+    good, bad = job(tmp_path, "sgemm"), job(tmp_path, "sgemm math=3")
+    (found,) = cutape_json("diff", good.trace, bad.trace)["differences"]
+    assert (found["kind"], found["bad"]) == ("algorithm", "CUBLAS_TF32_TENSOR_OP_MATH")
+
+
+def test_a_job_that_fails_after_several_clean_processes(tmp_path):
+    trace = tmp_path / "job.db"
+    record(trace, "sh", "-c", f"{JOB} graph; {JOB} graph; exit 1", env={"LD_LIBRARY_PATH": FAKES})
+    assert [each["rule"] for each in findings(trace)] == ["no-library-failure"]
+
+
+@pytest.mark.parametrize(("status", "rule"), [(15, "no-engine"), (3, "out-of-memory")])
+def test_a_later_failure_does_not_hide_an_earlier_one(tmp_path, status, rule):
+    failed = job(tmp_path, "sgemm", "lt_matmul", FAKE_FAULT=f"cublasSgemm_v2=14,cublasLtMatmul={status}")
+    assert [each["rule"] for each in findings(failed.trace)] == [rule, "unexplained"]
+
+
+def test_a_failed_allocation_on_an_empty_gpu_points_to_the_host(tmp_path):
+    assert "host memory" in first(job(tmp_path, "sgemm", FAKE_FAULT="cublasSgemm_v2=3").trace)["next"]
+
+
+def test_a_large_gemm_batch_is_not_called_invalid(tmp_path):
+    failed = job(tmp_path, "sgemm_strided batch=70000", FAKE_FAULT="cublasSgemmStridedBatched=13")
+    assert first(failed.trace)["rule"] == "buffer-overrun"
+
+
+@pytest.mark.parametrize("request_", ["sgemm A=device+2 alpha=0", "lt_matmul Ctype=0 C=device+2 beta=0"])
+def test_an_operand_that_need_not_be_read_is_no_fault(tmp_path, request_):
+    assert findings(job(tmp_path, request_).trace) == []
+
+
+def test_a_mixed_cublas_is_not_blamed_for_a_failure_in_cudnn(tmp_path):
+    trace = job(tmp_path, "sgemm", "graph", FAKE_FAULT="cudnnBackendExecute=4000").trace
+    with contextlib.closing(sqlite3.connect(trace)) as db:
+        db.executescript(
+            "UPDATE library SET version = '13.1.0' WHERE name LIKE 'libcublas.%';"
+            "UPDATE library SET version = '13.9.0' WHERE name LIKE 'libcublasLt.%'"
+        )
+    found = [(each["rule"], each["severity"]) for each in findings(trace)]
+    assert found == [("unexplained", "error"), ("mixed-libraries", "warning")]
+
+
+@pytest.mark.parametrize(("algorithm", "rules"), [(0, ["nondeterministic-engine"]), (1, [])])
+def test_a_nondeterministic_algorithm_is_a_note(tmp_path, algorithm, rules):
+    trace = job(tmp_path, f"conv_backward_data algo={algorithm}").trace
+    assert [each["rule"] for each in findings(trace)] == rules
+    assert cutape("diagnose", trace).returncode == 0

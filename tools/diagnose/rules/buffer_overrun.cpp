@@ -29,7 +29,9 @@ Findings buffer_overrun(const Evidence& evidence) {
       const auto size = static_cast<std::uint64_t>(pointer["allocation_bytes"].as_integer());
       const std::uint64_t room = size - pointer["offset"].as_integer();
       // cuBLASLt's bias, scales and auxiliary output have inferred types.
-      if (size == 0 || operand.layout.bytes() <= room || operand.path.starts_with("computeDesc")) continue;
+      if (size == 0 || operand.layout.bytes() <= room || operand.path.starts_with("computeDesc") ||
+          each.may_skip(operand.path, operand.written))
+        continue;
       findings.push_back(
           {Severity::error,
            Fault::arguments,

@@ -16,8 +16,7 @@ using store::LibraryFile;
 // The first failure of the same library that is not plainly the caller's or an earlier kernel's.
 const Case* failure_in(const Evidence& evidence, const LibraryFile& file) {
   const auto found = std::ranges::find_if(evidence.failures, [&](const Case& each) {
-    const bool same_library =
-        file.name.starts_with("libcublas") || each.outcome.function.starts_with("cudnn");
+    const bool same_library = file.name.starts_with("libcudnn") == each.outcome.function.starts_with("cudnn");
     return same_library && !each.on_dead_context() && !each.status_has("BAD_PARAM") &&
            !each.status_has("INVALID_VALUE");
   });

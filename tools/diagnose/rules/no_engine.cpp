@@ -26,8 +26,7 @@ Finding& finding_for(std::map<std::string, Finding>& by_problem, const Evidence&
                               has_gpu ? "" : "; no GPU was seen, and without one every engine declines"),
                   {},
                   evidence.command("replay", outcome.call) + " --libs ANOTHER_RELEASE",
-                  outcome.call,
-                  true})
+                  outcome.call})
       .first->second;
 }
 
@@ -61,6 +60,7 @@ Findings no_engine(const Evidence& evidence) {
       continue;
     const std::string candidate = problem::algorithm_text(*each.call, true);
     Finding& finding = finding_for(by_problem, evidence, each.outcome);
+    finding.also_explains.push_back(each.outcome.call);
     finding.evidence.push_back(
         fmt::format("{}: {}{}", candidate.empty() ? each.outcome.function : candidate,
                     each.outcome.status.value_or("never returned"),

@@ -25,16 +25,19 @@ Findings out_of_memory(const Evidence& evidence) {
         memory.node ? fmt::format("{} of {} was free on the GPU", size_text(memory["free"].as_integer()),
                                   size_text(memory["total"].as_integer()))
                     : "the GPU's free memory could not be read";
+    const bool roomy = 2 * memory["free"].as_integer() > memory["total"].as_integer();
     return {{Severity::error,
              Fault::resources,
              fmt::format("{} {}: {}.", each.outcome.function,
                          says_so ? "could not allocate memory" : "failed with the GPU's memory all but gone",
                          numbers),
              {each.account()},
-             "free GPU memory: a smaller batch, fewer processes on this GPU, or less held by the framework's "
-             "allocator",
+             roomy ? "most GPU memory was free, so check host memory, ulimit -v and the sizes in this call"
+                   : "free GPU memory: a smaller batch, fewer processes on this GPU, or less held by the "
+                     "framework's "
+                     "allocator",
              each.outcome.call,
-             true}};
+             &each == &evidence.failures.front()}};
   }
   return {};
 }

@@ -9,6 +9,21 @@
 #include "tools/diagnose/rules.hpp"
 
 namespace cutape::diagnose {
+namespace {
+
+std::string stray_operand(const Case& each, std::int64_t device) {
+  for (const problem::Operand& operand : problem::operands_of(*each.call)) {
+    if (each.may_skip(operand.path, operand.written)) continue;
+    const Value& pointer = each.details["pointers"][operand.path];
+    if (pointer["space"].bytes == space_name(Space::device) && pointer["device"].as_integer() != device)
+      return fmt::format("{} is on device {}", operand.label, pointer["device"].as_integer());
+    if (pointer["space"].bytes == space_name(Space::host) && operand.layout.count() > 1)
+      return operand.label + " is not in any GPU allocation: it is host memory, or was freed";
+  }
+  return {};
+}
+
+}  // namespace
 
 Findings wrong_device(const Evidence& evidence) {
   Findings findings;
@@ -24,17 +39,7 @@ Findings wrong_device(const Evidence& evidence) {
         !made_on.is_null() && made_on.as_integer() != current) {
       problem = fmt::format("its handle was made on device {}", made_on.as_integer());
     }
-    for (const problem::Operand& operand : went_wrong&& problem.empty() && !each.captured()
-                                               ? problem::operands_of(*each.call)
-                                               : std::vector<problem::Operand>{}) {
-      const Value& pointer = each.details["pointers"][operand.path];
-      const bool is_scalar = operand.layout.count() <= 1;
-      if (pointer["space"].bytes == space_name(Space::device) && pointer["device"].as_integer() != current) {
-        problem = fmt::format("{} is on device {}", operand.label, pointer["device"].as_integer());
-      }
-      if (pointer["space"].bytes == space_name(Space::host) && !is_scalar)
-        problem = operand.label + " is not in any GPU allocation: it is host memory, or was freed";
-    }
+    if (went_wrong && problem.empty() && !each.captured()) problem = stray_operand(each, current);
     if (problem.empty()) continue;
     findings.push_back({evidence.failures.empty() ? Severity::warning : Severity::error,
                         Fault::arguments,

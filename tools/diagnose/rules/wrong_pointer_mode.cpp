@@ -18,6 +18,20 @@ Value pointers_of(const Evidence& evidence, const Case& each) {
   return events.empty() ? Value{} : evidence.trace.details(events.front())["pointers"];
 }
 
+Finding finding_of(const api::Function& function, const Case& each, bool on_device,
+                   const std::vector<std::string>& lines) {
+  return {Severity::error,
+          Fault::arguments,
+          fmt::format("{} was given {} scalars while its pointer mode was {}.", function.name,
+                      on_device ? "device" : "host", on_device ? "host" : "device"),
+          lines,
+          function.library == api::Library::cudnn
+              ? "pass the scalars from host memory; cuDNN has no other mode"
+              : fmt::format("set the pointer mode to {} before the call, or move the scalars",
+                            on_device ? "DEVICE" : "HOST"),
+          each.outcome.call};
+}
+
 }  // namespace
 
 Findings wrong_pointer_mode(const Evidence& evidence) {
@@ -42,15 +56,7 @@ Findings wrong_pointer_mode(const Evidence& evidence) {
     }
     if (lines.empty()) continue;
     lines.push_back(each.account());
-    findings.push_back({Severity::error, Fault::arguments,
-                        fmt::format("{} was given {} scalars while its pointer mode was {}.", function->name,
-                                    on_device ? "device" : "host", on_device ? "host" : "device"),
-                        lines,
-                        function->library == api::Library::cudnn
-                            ? "pass the scalars from host memory; cuDNN has no other mode"
-                            : fmt::format("set the pointer mode to {} before the call, or move the scalars",
-                                          on_device ? "DEVICE" : "HOST"),
-                        each.outcome.call});
+    findings.push_back(finding_of(*function, each, on_device, lines));
   }
   return findings;
 }
