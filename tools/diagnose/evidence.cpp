@@ -12,6 +12,10 @@ namespace {
 // Reading a call's tree takes a fraction of a millisecond, and a screen holds a few findings.
 constexpr std::size_t max_cases = 2000;
 
+bool ended_badly(const store::Process& process) {
+  return process.signal || process.exit_code.value_or(0) != 0;
+}
+
 bool is_installed(std::string_view file) {
   return contains(file, "site-packages/") || contains(file, "dist-packages/") ||
          contains(file, "/lib/python") || file.starts_with("<frozen") || file.starts_with("/usr/include/");
@@ -61,10 +65,10 @@ Case Evidence::open(const store::Outcome& outcome) const {
 }
 
 bool Evidence::job_failed() const {
-  if (process.signal || process.exit_code.value_or(0) != 0) return true;
+  if (ended_badly(process)) return true;
   // A process that exited cleanly stands for a failed job only if no other one can.
   const bool another_failed = std::ranges::any_of(trace.processes(), [&](const store::Process& other) {
-    return other.run == process.run && (other.signal || other.exit_code.value_or(0) != 0);
+    return other.run == process.run && ended_badly(other);
   });
   const bool could_be_it = process.ending != "running" && (!process.exit_code || !another_failed);
   return could_be_it && std::ranges::any_of(trace.runs(), [&](const store::Run& run) {
@@ -74,8 +78,7 @@ bool Evidence::job_failed() const {
 
 std::string Evidence::ending_text() const {
   for (const store::Run& run : trace.runs()) {
-    if (run.name != process.run || run.exit_code == 0 || process.signal || process.exit_code.value_or(0) != 0)
-      continue;
+    if (run.name != process.run || run.exit_code == 0 || ended_badly(process)) continue;
     return run.signal ? "the job was ended by " + store::signal_name(*run.signal)
                       : fmt::format("the job exited with {}", run.exit_code.value_or(0));
   }

@@ -17,6 +17,9 @@ struct Case {
   Value details;
 
   [[nodiscard]] bool status_has(std::string_view part) const;
+  [[nodiscard]] bool arguments_refused() const {
+    return status_has("BAD_PARAM") || status_has("INVALID_VALUE");
+  }
   [[nodiscard]] bool captured() const { return event && event->has(journal::Flag::capturing); }
   [[nodiscard]] bool on_dead_context() const { return event && event->context_error != 0; }
   // Whether an empty product, or a zero alpha or beta, spares the library from touching this operand.

@@ -16,7 +16,7 @@ Findings buffer_overrun(const Evidence& evidence) {
   for (const Case& each : evidence.computations) {
     // cudnn-frontend warms plans up in a capture, with pointers that lead nowhere.
     if (!each.details["pointers"].node || (each.captured() && each.call->find("variantPack") != nullptr) ||
-        each.status_has("INVALID_VALUE") || each.status_has("BAD_PARAM"))
+        each.arguments_refused())
       continue;
     const problem::Graph graph = problem::graph_of_call(*each.call);
     // With offsets or lengths on the device, the shapes are only upper bounds.

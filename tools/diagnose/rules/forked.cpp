@@ -12,8 +12,7 @@ namespace cutape::diagnose {
 Findings forked(const Evidence& evidence) {
   const store::Process& process = evidence.process;
   const auto failure = std::ranges::find_if(evidence.failures, [](const Case& each) {
-    return each.details["forked"].as_integer() != 0 && !each.status_has("BAD_PARAM") &&
-           !each.status_has("INVALID_VALUE");
+    return each.details["forked"].as_integer() != 0 && !each.arguments_refused();
   });
   if (failure == evidence.failures.end() || !process.gpus.empty() || process.library("libcuda.so") == nullptr)
     return {};

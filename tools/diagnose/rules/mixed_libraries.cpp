@@ -17,8 +17,7 @@ using store::LibraryFile;
 const Case* failure_in(const Evidence& evidence, const LibraryFile& file) {
   const auto found = std::ranges::find_if(evidence.failures, [&](const Case& each) {
     const bool same_library = file.name.starts_with("libcudnn") == each.outcome.function.starts_with("cudnn");
-    return same_library && !each.on_dead_context() && !each.status_has("BAD_PARAM") &&
-           !each.status_has("INVALID_VALUE");
+    return same_library && !each.on_dead_context() && !each.arguments_refused();
   });
   return found == evidence.failures.end() ? nullptr : &*found;
 }

@@ -37,7 +37,7 @@ Findings unsupported_gpu(const Evidence& evidence) {
     const auto gpu = std::ranges::find(evidence.process.gpus, each.event ? each.event->device.value_or(0) : 0,
                                        &store::Gpu::ordinal);
     if (library == nullptr || gpu == evidence.process.gpus.end() || each.on_dead_context() ||
-        each.status_has("BAD_PARAM") || each.status_has("INVALID_VALUE"))
+        each.arguments_refused())
       continue;
     const std::string limit = release_limit(*library, 10 * gpu->major + gpu->minor);
     if (limit.empty() && !each.status_has("ARCH_MISMATCH")) continue;
