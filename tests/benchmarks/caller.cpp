@@ -63,42 +63,11 @@ cudnnBackendDescriptor_t Caller::keep(cudnnBackendDescriptorType_t type,
   return kept_.emplace_back(describe(type, attributes));
 }
 
-cudnnBackendDescriptor_t Caller::keep_tensor(std::int64_t uid, std::array<std::int64_t, 4> shape) {
-  const std::array<std::int64_t, 4> strides = {shape[1] * shape[2] * shape[3], 1, shape[1] * shape[3],
-                                               shape[1]};
-  const cudnnDataType_t type = CUDNN_DATA_BFLOAT16;
-  const std::int64_t alignment = 32;
-  return keep(CUDNN_BACKEND_TENSOR_DESCRIPTOR,
-              {{CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, 1, &type},
-               {CUDNN_ATTR_TENSOR_DIMENSIONS, CUDNN_TYPE_INT64, 4, shape.data()},
-               {CUDNN_ATTR_TENSOR_STRIDES, CUDNN_TYPE_INT64, 4, strides.data()},
-               {CUDNN_ATTR_TENSOR_UNIQUE_ID, CUDNN_TYPE_INT64, 1, &uid},
-               {CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, CUDNN_TYPE_INT64, 1, &alignment}});
-}
-
 cudnnBackendDescriptor_t Caller::keep_plan() {
   constexpr cudnnBackendAttributeType_t child = CUDNN_TYPE_BACKEND_DESCRIPTOR;
-  const cudnnDataType_t compute = CUDNN_DATA_FLOAT;
-  const cudnnConvolutionMode_t mode = CUDNN_CROSS_CORRELATION;
-  const std::int64_t rank = 2;
   const std::int64_t index = 46;
-  const std::array<std::int64_t, 2> ones = {1, 1};
-  auto* convolution = keep(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR,
-                           {{CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, 1, &compute},
-                            {CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE, 1, &mode},
-                            {CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, CUDNN_TYPE_INT64, 1, &rank},
-                            {CUDNN_ATTR_CONVOLUTION_DILATIONS, CUDNN_TYPE_INT64, 2, ones.data()},
-                            {CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, CUDNN_TYPE_INT64, 2, ones.data()},
-                            {CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, CUDNN_TYPE_INT64, 2, ones.data()},
-                            {CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, CUDNN_TYPE_INT64, 2, ones.data()}});
-  auto* x = keep_tensor('x', {128, 64, 56, 56});
-  auto* w = keep_tensor('w', {64, 64, 3, 3});
-  auto* y = keep_tensor('y', {128, 64, 56, 56});
-  auto* operation = keep(CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR,
-                         {{CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X, child, 1, &x},
-                          {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W, child, 1, &w},
-                          {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y, child, 1, &y},
-                          {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC, child, 1, &convolution}});
+  auto* operation = convolution_graph::forward(std::bind_front(&Caller::keep, this), CUDNN_DATA_BFLOAT16, 32,
+                                               {128, 64, 56, 56}, {64, 64, 3, 3}, {128, 64, 56, 56});
   auto* graph = keep(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR,
                      {{CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, 1, &cudnn_},
                       {CUDNN_ATTR_OPERATIONGRAPH_OPS, child, 1, &operation}});

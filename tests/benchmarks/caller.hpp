@@ -11,6 +11,8 @@
 #include <initializer_list>
 #include <vector>
 
+#include "tools/demo/convolution_graph.hpp"
+
 namespace cutape::benchmarks {
 
 class Caller {
@@ -32,12 +34,7 @@ class Caller {
   void backend_execute();
 
  private:
-  struct Attribute {
-    cudnnBackendAttributeName_t name;
-    cudnnBackendAttributeType_t type;
-    std::int64_t count;
-    const void* values;
-  };
+  using Attribute = convolution_graph::Attribute;
 
   struct LtProblem {
     explicit LtProblem(const void* bias);
@@ -60,7 +57,6 @@ class Caller {
   // The same, for one that lives as long as the Caller.
   cudnnBackendDescriptor_t keep(cudnnBackendDescriptorType_t type,
                                 std::initializer_list<Attribute> attributes);
-  cudnnBackendDescriptor_t keep_tensor(std::int64_t uid, std::array<std::int64_t, 4> shape);
   cudnnBackendDescriptor_t keep_plan();
   cudnnBackendDescriptor_t describe_pack();
 

@@ -7,10 +7,10 @@
 #include <cuda_runtime_api.h>
 #include <cudnn.h>
 
-#include <array>
 #include <cstdint>
 #include <cstdio>
-#include <vector>
+
+#include "tools/demo/convolution_graph.hpp"
 
 namespace {
 
@@ -62,16 +62,11 @@ bool multiply() {
   return status == CUBLAS_STATUS_SUCCESS;
 }
 
-struct Attribute {
-  cudnnBackendAttributeName_t name;
-  cudnnBackendAttributeType_t type;
-  std::int64_t count;
-  const void* values;
-};
+using convolution_graph::Attribute;
 
 // Null if cuDNN refuses it.
 cudnnBackendDescriptor_t describe(cudnnBackendDescriptorType_t type,
-                                  const std::vector<Attribute>& attributes) {
+                                  std::initializer_list<Attribute> attributes) {
   cudnnBackendDescriptor_t descriptor = nullptr;
   cudnnBackendCreateDescriptor(type, &descriptor);
   for (const Attribute& each : attributes)
@@ -81,42 +76,10 @@ cudnnBackendDescriptor_t describe(cudnnBackendDescriptorType_t type,
   return status == CUDNN_STATUS_SUCCESS ? descriptor : nullptr;
 }
 
-cudnnBackendDescriptor_t describe_tensor(std::int64_t uid, std::array<std::int64_t, 4> shape) {
-  const std::array<std::int64_t, 4> strides = {shape[1] * shape[2] * shape[3], 1, shape[1] * shape[3],
-                                               shape[1]};
-  const cudnnDataType_t type = CUDNN_DATA_BFLOAT16;
-  const std::int64_t alignment = 16;
-  return describe(CUDNN_BACKEND_TENSOR_DESCRIPTOR,
-                  {{CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, 1, &type},
-                   {CUDNN_ATTR_TENSOR_DIMENSIONS, CUDNN_TYPE_INT64, 4, shape.data()},
-                   {CUDNN_ATTR_TENSOR_STRIDES, CUDNN_TYPE_INT64, 4, strides.data()},
-                   {CUDNN_ATTR_TENSOR_UNIQUE_ID, CUDNN_TYPE_INT64, 1, &uid},
-                   {CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, CUDNN_TYPE_INT64, 1, &alignment}});
-}
-
 bool describe_graph() {
-  const cudnnDataType_t compute = CUDNN_DATA_FLOAT;
-  const cudnnConvolutionMode_t mode = CUDNN_CROSS_CORRELATION;
-  const std::int64_t rank = 2;
-  const std::array<std::int64_t, 2> ones = {1, 1};
-  auto* convolution = describe(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR,
-                               {{CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, 1, &compute},
-                                {CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE, 1, &mode},
-                                {CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, CUDNN_TYPE_INT64, 1, &rank},
-                                {CUDNN_ATTR_CONVOLUTION_DILATIONS, CUDNN_TYPE_INT64, 2, ones.data()},
-                                {CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, CUDNN_TYPE_INT64, 2, ones.data()},
-                                {CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, CUDNN_TYPE_INT64, 2, ones.data()},
-                                {CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, CUDNN_TYPE_INT64, 2, ones.data()}});
-  auto* x = describe_tensor('x', {128, 64, 56, 56});
-  auto* w = describe_tensor('w', {64, 64, 3, 3});
   // The mistake: with padding 1 the output is 56 by 56.
-  auto* y = describe_tensor('y', {128, 64, 54, 54});
-  auto* operation = describe(
-      CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR,
-      {{CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &x},
-       {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &w},
-       {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &y},
-       {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &convolution}});
+  auto* operation = convolution_graph::forward(describe, CUDNN_DATA_BFLOAT16, 16, {128, 64, 56, 56},
+                                               {64, 64, 3, 3}, {128, 64, 54, 54});
   return operation != nullptr &&
          describe(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR,
                   {{CUDNN_ATTR_OPERATIONGRAPH_OPS, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &operation}}) != nullptr;

@@ -5,7 +5,6 @@
 #include <cublas_v2.h>
 #include <cudnn.h>
 
-#include <array>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -13,10 +12,11 @@
 #include <string>
 #include <vector>
 
+#include "tools/demo/convolution_graph.hpp"
+
 namespace {
 
 using Descriptor = cudnnBackendDescriptor_t;
-using Shape = std::array<std::int64_t, 4>;
 
 void check(cudnnStatus_t status) {
   if (status == CUDNN_STATUS_SUCCESS) return;
@@ -30,14 +30,9 @@ void check(cublasStatus_t status) {
   std::exit(1);
 }
 
-struct Attribute {
-  cudnnBackendAttributeName_t name;
-  cudnnBackendAttributeType_t type;
-  std::int64_t count;
-  const void* values;
-};
+using convolution_graph::Attribute;
 
-Descriptor describe(cudnnBackendDescriptorType_t type, const std::vector<Attribute>& attributes) {
+Descriptor describe(cudnnBackendDescriptorType_t type, std::initializer_list<Attribute> attributes) {
   Descriptor descriptor = nullptr;
   check(cudnnBackendCreateDescriptor(type, &descriptor));
   for (const Attribute& each : attributes)
@@ -46,41 +41,10 @@ Descriptor describe(cudnnBackendDescriptorType_t type, const std::vector<Attribu
   return descriptor;
 }
 
-Descriptor tensor(std::int64_t uid, Shape shape) {
-  const Shape strides = {shape[1] * shape[2] * shape[3], 1, shape[1] * shape[3], shape[1]};
-  const cudnnDataType_t type = CUDNN_DATA_HALF;
-  const std::int64_t alignment = 16;
-  return describe(CUDNN_BACKEND_TENSOR_DESCRIPTOR,
-                  {{CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, 1, &type},
-                   {CUDNN_ATTR_TENSOR_DIMENSIONS, CUDNN_TYPE_INT64, 4, shape.data()},
-                   {CUDNN_ATTR_TENSOR_STRIDES, CUDNN_TYPE_INT64, 4, strides.data()},
-                   {CUDNN_ATTR_TENSOR_UNIQUE_ID, CUDNN_TYPE_INT64, 1, &uid},
-                   {CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, CUDNN_TYPE_INT64, 1, &alignment}});
-}
-
 // The right output is 16 by 16.
 Descriptor convolution(std::int64_t output_side) {
-  const cudnnDataType_t compute = CUDNN_DATA_FLOAT;
-  const cudnnConvolutionMode_t mode = CUDNN_CROSS_CORRELATION;
-  const std::int64_t rank = 2;
-  const std::array<std::int64_t, 2> ones = {1, 1};
-  auto* settings = describe(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR,
-                            {{CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, 1, &compute},
-                             {CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE, 1, &mode},
-                             {CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, CUDNN_TYPE_INT64, 1, &rank},
-                             {CUDNN_ATTR_CONVOLUTION_DILATIONS, CUDNN_TYPE_INT64, 2, ones.data()},
-                             {CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, CUDNN_TYPE_INT64, 2, ones.data()},
-                             {CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, CUDNN_TYPE_INT64, 2, ones.data()},
-                             {CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, CUDNN_TYPE_INT64, 2, ones.data()}});
-  auto* x = tensor('x', {2, 8, 16, 16});
-  auto* w = tensor('w', {8, 8, 3, 3});
-  auto* y = tensor('y', {2, 8, output_side, output_side});
-  return describe(
-      CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR,
-      {{CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &x},
-       {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &w},
-       {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &y},
-       {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &settings}});
+  return convolution_graph::forward(describe, CUDNN_DATA_HALF, 16, {2, 8, 16, 16}, {8, 8, 3, 3},
+                                    {2, 8, output_side, output_side});
 }
 
 Descriptor graph(const std::vector<Descriptor>& operations) {
