@@ -79,9 +79,6 @@ class Checker {
                   operand.rows >= 1 ? operand.rows_name + " = " + std::to_string(operand.rows) : "1");
         }
       }
-      // No such limit is documented for GEMM.
-      require(!with_size_limits_ || blas.routine == "gemm" || problem.batch <= most_grid_blocks,
-              "the batch is ", problem.batch, ", above the 65,535 that some kernels can launch");
     }
     if (blas.routine == "gemm" && call_.find("Atype") != nullptr) {
       require(call_["Atype"].bytes == call_["Btype"].bytes, "A is ", call_["Atype"].as_name(), " and B is ",

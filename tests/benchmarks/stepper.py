@@ -26,6 +26,7 @@ class Stepper:
 
     def unload(self):
         self.step = self.synchronize = None
+        gc.unfreeze()
         gc.collect()
         if "torch" in sys.modules:
             sys.modules["torch"].cuda.empty_cache()
@@ -34,7 +35,10 @@ class Stepper:
         """Returns when the first step ended, by a clock that all processes share."""
         self.step, self.synchronize, _ = self.workloads[name]()
         self.run(1)
-        return time.monotonic()
+        end = time.monotonic()
+        # A full collection of what the imports made takes as long as several bursts, in either arm.
+        gc.freeze()
+        return end
 
     def run(self, steps):
         for _ in range(steps):

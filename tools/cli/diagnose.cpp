@@ -74,13 +74,13 @@ int diagnose_trace(const TraceOptions& options) {
   if (options.json) {
     Json list = Json::array();
     for (const Finding& finding : findings) list.push_back(finding_json(trace, finding));
-    print_json({{"findings", list}, {"gaps", trace.gaps()}});
+    print_json({{"findings", list}, {"gaps", diagnose::blind_spots(trace)}});
   } else {
     if (!found)
       print(
           fmt::format("Nothing wrong was found in {}. Tensor values are not checked.", contents_text(trace)));
     print_findings(trace, findings, stdout);
-    for (const std::string& gap : trace.gaps()) tell(gap);
+    for (const std::string& gap : diagnose::blind_spots(trace)) tell(gap);
   }
   return found ? problem_found : done;
 }

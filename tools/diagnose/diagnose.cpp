@@ -1,5 +1,7 @@
 #include "tools/diagnose/diagnose.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 
@@ -124,6 +126,19 @@ std::vector<Finding> diagnose(const store::Trace& trace) {
   }
   std::ranges::stable_sort(all, {}, &Finding::severity);
   return all;
+}
+
+std::vector<std::string> blind_spots(const store::Trace& trace) {
+  std::map<std::int64_t, std::size_t> computations;
+  for (const store::Outcome& outcome : trace.outcomes_by_process())
+    computations[outcome.process] += is_computation(outcome) ? 1 : 0;
+  std::vector<std::string> lines = trace.gaps();
+  for (const auto& [process, count] : computations) {
+    if (count <= max_cases) continue;
+    lines.push_back(fmt::format("{}: only the latest {} of its {} distinct compute calls were examined",
+                                trace.process(process).label(), max_cases, count));
+  }
+  return lines;
 }
 
 const Finding* explanation_of(const std::vector<Finding>& findings, const store::Outcome& failure) {

@@ -9,9 +9,6 @@
 namespace cutape::diagnose {
 namespace {
 
-// Reading a call's tree takes a fraction of a millisecond, and a screen holds a few findings.
-constexpr std::size_t max_cases = 2000;
-
 bool ended_badly(const store::Process& process) {
   return process.signal || process.exit_code.value_or(0) != 0;
 }
@@ -45,6 +42,10 @@ std::string Case::account() const {
   return title() + (outcome.status ? " returned " + *outcome.status : " never returned");
 }
 
+bool is_computation(const store::Outcome& outcome) {
+  return outcome.category == "compute" && !outcome.nested && !outcome.routine;
+}
+
 Evidence::Evidence(const store::Trace& of, const store::Process& in, std::vector<store::Outcome> own)
     : trace(of), process(in), outcomes(std::move(own)) {
   for (const store::Outcome& outcome : outcomes) {
@@ -53,8 +54,7 @@ Evidence::Evidence(const store::Trace& of, const store::Process& in, std::vector
   // The latest are the ones that bear on how the job ended.
   for (auto outcome = outcomes.rbegin(); outcome != outcomes.rend() && computations.size() < max_cases;
        ++outcome) {
-    if (outcome->category == "compute" && !outcome->nested && !outcome->routine)
-      computations.push_back(open(*outcome));
+    if (is_computation(*outcome)) computations.push_back(open(*outcome));
   }
   std::ranges::reverse(computations);
 }

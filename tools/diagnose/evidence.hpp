@@ -9,6 +9,10 @@
 
 namespace cutape::diagnose {
 
+// How many failures, and how many compute calls, of a process the rules see. Reading a call's tree takes a
+// fraction of a millisecond, and a screen holds a few findings.
+inline constexpr std::size_t max_cases = 2000;
+
 // One way in which a call ended, with its first such event.
 struct Case {
   store::Outcome outcome;
@@ -29,6 +33,9 @@ struct Case {
   // The title, and how it ended.
   [[nodiscard]] std::string account() const;
 };
+
+// Whether it is among the job's own compute calls.
+bool is_computation(const store::Outcome& outcome);
 
 class Evidence {
  public:

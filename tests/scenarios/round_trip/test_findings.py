@@ -1,7 +1,9 @@
 """The rules, on faults planted in the fake libraries and on failures of the real ones on the host."""
 
 import contextlib
+import shutil
 import sqlite3
+import sys
 
 import pytest
 from driving import PROGRAMS, cutape, cutape_json, record
@@ -202,3 +204,28 @@ def test_a_nondeterministic_algorithm_is_a_note(tmp_path, algorithm, rules):
     trace = job(tmp_path, f"conv_backward_data algo={algorithm}").trace
     assert [each["rule"] for each in findings(trace)] == rules
     assert cutape("diagnose", trace).returncode == 0
+
+
+def test_calls_past_the_limit_are_owned_up_to(tmp_path):
+    recorded = job(tmp_path, *(f"sgemm m={m} lda=2100 ldc=2100" for m in range(1, 2002)))
+    result = cutape("diagnose", recorded.trace)
+    assert "only the latest 2000 of its 2001 distinct compute calls were examined" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("cupti", "variables", "warning"),
+    [
+        ("libcupti.so.13", {}, None),
+        ("libcudnn_graph.so.9", {}, "CUPTI (libcupti.so) was not found"),
+        ("libcupti.so.13", {"FAKE_FAULT": "cuptiSubscribe=39"}, "a profiler already has CUPTI"),
+        ("libcupti.so.13", {"CUDA_INJECTION64_PATH": "/profiler.so"}, "a profiler already has CUPTI"),
+    ],
+)
+def test_blame_says_when_it_is_off(tmp_path, cupti, variables, warning):
+    shutil.copy(FAKES / cupti, tmp_path / "libcupti.so.13")
+    # As the driver does when it starts.
+    start = "import ctypes; ctypes.CDLL(None).InitializeInjection()"
+    env = {"LD_LIBRARY_PATH": f"{tmp_path}:{FAKES}", **variables}
+    result = record(tmp_path / "job.db", sys.executable, "-c", start, flags=["--blame"], env=env)
+    assert result.returncode == 0
+    assert f"--blame is off: {warning}" in result.stderr if warning else "--blame" not in result.stderr
