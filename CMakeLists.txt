@@ -47,6 +47,7 @@ endfunction()
 
 cutape_find_library(sqlite sqlite3.h sqlite3)
 cutape_find_library(elfutils elfutils/libdw.h dw elf z zstd lzma bz2)
+cutape_find_library(zstandard zstd.h zstd)
 cutape_find_library(xxhash xxhash.h)
 target_compile_definitions(xxhash INTERFACE XXH_INLINE_ALL)
 
@@ -56,6 +57,16 @@ function(cutape_folder target folder)
   add_library(${target} STATIC ${sources})
   set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET hidden)
   target_link_libraries(${target} PUBLIC ${ARGN})
+endfunction()
+
+# Gives a folder's library the text of a file, as the string cutape::TARGET::NAME.
+function(cutape_embed target file name)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(READ ${file} text)
+  set(source "${PROJECT_BINARY_DIR}/generated/${name}.cpp")
+  file(CONFIGURE OUTPUT "${source}" @ONLY
+       CONTENT "namespace cutape::${target} { extern const char* const ${name} = R\"text(@text@)text\"; }\n")
+  target_sources(${target} PRIVATE "${source}")
 endfunction()
 
 add_subdirectory(schema)

@@ -16,10 +16,6 @@ cutape_folder(model model api xxhash)
 cutape_folder(problem problem model nlohmann_json::nlohmann_json)
 cutape_folder(journal journal model)
 
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS store/trace.sql)
-file(READ store/trace.sql trace_sql)
-file(CONFIGURE OUTPUT "${generated}/trace_sql.cpp" @ONLY
-     CONTENT "namespace cutape::store { extern const char* const trace_sql = R\"sql(@trace_sql@)sql\"; }\n")
 cutape_folder(store store journal problem fmt::fmt-header-only)
-target_sources(store PRIVATE "${generated}/trace_sql.cpp")
-target_link_libraries(store PRIVATE sqlite elfutils Threads::Threads ${CMAKE_DL_LIBS})
+cutape_embed(store store/trace.sql trace_sql)
+target_link_libraries(store PRIVATE sqlite elfutils zstandard Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,6 +1,7 @@
 find_package(CLI11 REQUIRED)
 
-cutape_folder(diagnose diagnose store)
+cutape_folder(files files store algebra)
+cutape_folder(diagnose diagnose store reference)
 file(GLOB rules CONFIGURE_DEPENDS diagnose/rules/*.cpp)
 target_sources(diagnose PRIVATE ${rules})
 
@@ -9,7 +10,7 @@ add_executable(cutape ${sources})
 add_dependencies(cutape shim)
 set_target_properties(cutape PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_DEFINITIONS "CUTAPE_VERSION=\"${PROJECT_VERSION}\"")
-target_link_libraries(cutape PRIVATE store worker diagnose CLI11::CLI11)
+target_link_libraries(cutape PRIVATE store worker diagnose files CLI11::CLI11)
 # The vendor's libraries bring their own C++ runtime into the worker, which may be older or newer than ours.
 target_link_options(cutape PRIVATE -static-libstdc++ -static-libgcc "LINKER:--gc-sections,--exclude-libs,ALL")
 install(TARGETS cutape RUNTIME DESTINATION bin)

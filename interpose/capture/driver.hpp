@@ -1,6 +1,6 @@
 // Asks the CUDA driver questions, if the job has loaded it.
 //
-// Nothing here loads or initialises the driver, makes a context or allocates on the GPU. Only the two methods
+// Nothing here loads or initialises the driver, makes a context or allocates on the GPU. Only the methods
 // that say so synchronise or disturb a stream capture.
 #pragma once
 
@@ -48,6 +48,8 @@ class Driver {
   [[nodiscard]] int capture_error() const;
   // Only for --blame: waits for the GPU, and returns the error that has killed the context, or 0.
   [[nodiscard]] std::uint16_t wait_for_fault() const;
+  // Only for --capture and --watch, which do more than ask. Null if this driver lacks it.
+  [[nodiscard]] void* function(const char* name) const { return module_->elf.find(name); }
   [[nodiscard]] int version() const;
   // Empty until the job has initialised the driver.
   [[nodiscard]] std::vector<NodeRef> gpus() const;

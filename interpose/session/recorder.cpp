@@ -94,6 +94,7 @@ inline void Recorder::ask_driver(const capture::Findings& findings, journal::Eve
   }
   held.unlock();
   if (call.known.call == 0) enter_slowly();
+  if (inspector_ != nullptr && function.category == api::Category::compute) inspect_before();
   return true;
 }
 
@@ -137,6 +138,11 @@ void Recorder::close_frame() {
   if (timed) event.ticks = __rdtsc() - start;
   event.status = function.returns == api::Returns::status ? static_cast<std::int32_t>(result) : 0;
   event.flags |= Flag::returned;
+  if (inspector_ != nullptr && extra().inspection) {
+    held.unlock();
+    inspect_after(event.status == 0);
+    held.lock();
+  }
   const bool repeat = event.status == 0 && call.known.tally != nullptr && !call.needs_attention &&
                       call.generation == generation_;
   if (repeat && update_target(call)) {

@@ -58,6 +58,7 @@ class alignas(journal::cache_line) Recorder {
   struct Extra {
     capture::CallTree tree;
     bool first = false;
+    std::unique_ptr<inspect::Inspection> inspection;
   };
 
   [[nodiscard]] capture::Surroundings surroundings() { return {objects_, memory_, spaces_}; }
@@ -79,6 +80,10 @@ class alignas(journal::cache_line) Recorder {
   bool add_occurrence(const NodeRef& details, std::uint64_t failures);
   void keep_house();
 
+  void inspect_before();
+  void inspect_after(bool succeeded);
+  void note_inspection();
+
   journal::Frame& frame() { return lane_.frames[depth_ - 1]; }
   Pending& pending() { return pending_[depth_ - 1]; }
   Extra& extra() { return extra_[depth_ - 1]; }
@@ -97,6 +102,7 @@ class alignas(journal::cache_line) Recorder {
   journal::Lane& lane_;
   capture::Objects& objects_;
   const api::Function* first_function_;
+  inspect::Inspector* inspector_;  // null unless --capture or --watch was asked for
   capture::HostMemory memory_;
   Memo memo_;
   std::array<Pending, journal::max_nesting> pending_;

@@ -69,6 +69,7 @@ Recorder::Recorder(Session& session, journal::Lane& lane, std::size_t index,
       lane_(lane),
       objects_(session.objects()),
       first_function_(api::functions().data()),
+      inspector_(session.inspector()),
       memory_(memory) {}
 
 void Recorder::adopt_thread(const capture::HostMemory& memory) {

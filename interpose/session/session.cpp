@@ -54,6 +54,18 @@ Session::Session(capture::Objects& objects)
   if (!settings().complaint.empty()) warn(settings().complaint);
   note_libraries(nullptr);
   measure_clock();
+  if (settings().wishes.watch || !settings().wishes.capture.empty()) start_inspector();
+}
+
+void Session::start_inspector() {
+  inspector_ = std::make_unique<inspect::Inspector>(
+      settings().wishes,
+      inspect::ChunkFile::Disk{[this](std::uint64_t offset, std::string_view bytes) {
+                                 return storage_.write_tensors(offset, bytes);
+                               },
+                               [this] { return storage_.free_bytes(); }},
+      inspect::Inspector::Notes{[this](const std::string& text) { note({gap_fact(text)}); },
+                                [this] { note({make_node("watch")}); }});
 }
 
 Recorder* Session::attach() {

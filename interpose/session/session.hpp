@@ -10,6 +10,7 @@
 #include <unordered_set>
 
 #include "interpose/capture/objects.hpp"
+#include "interpose/inspect/inspector.hpp"
 #include "interpose/loader/modules.hpp"
 #include "interpose/session/storage.hpp"
 #include "schema/journal/writer.hpp"
@@ -29,6 +30,7 @@ class Session {
   Recorder* attach();
   void detach(Recorder& recorder);
   void count_unrecorded();
+  inspect::Inspector* inspector() { return inspector_.get(); }
 
   // Writes a fact for each CUDA library that is new. `called` is as for `library_facts`.
   void note_libraries(const loader::Module* called);
@@ -53,6 +55,7 @@ class Session {
   void note_locked(const NodeRef& fact);
 
  private:
+  void start_inspector();
   void stop_all(const std::function<void()>& work);
   void save_copy(bool last);
 
@@ -63,6 +66,7 @@ class Session {
   std::uint64_t id_;
   Storage storage_;
   journal::Writer writer_;
+  std::unique_ptr<inspect::Inspector> inspector_;
   std::int64_t first_monotonic_ns_;
   std::vector<Recorder*> recorders_;
   std::vector<Recorder*> idle_;

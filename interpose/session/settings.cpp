@@ -9,10 +9,31 @@
 
 #include "schema/journal/format.hpp"
 #include "schema/journal/location.hpp"
+#include "schema/model/error.hpp"
 #include "schema/model/text.hpp"
 
 namespace cutape::session {
 namespace {
+
+bool is_on(const char* variable) {
+  const std::string value = lower(journal::environment(variable));
+  return !value.empty() && value != "0" && value != "false" && value != "no" && value != "off";
+}
+
+void read_wishes(Settings& read) {
+  read.wishes.watch = is_on(journal::watch_variable);
+  const std::string limit = journal::environment(journal::capture_limit_variable);
+  read.wishes.limit = parse_size(limit).value_or(read.wishes.limit);
+  if (!limit.empty() && !parse_size(limit))
+    read.complaint =
+        "CUTAPE_CAPTURE_LIMIT is '" + limit + "', not a size; using " + size_text(read.wishes.limit);
+  try {
+    if (const std::string selection = journal::environment(journal::capture_variable); !selection.empty())
+      read.wishes.capture = journal::parse_selection(selection);
+  } catch (const BadInput& error) {
+    read.complaint = std::string("CUTAPE_CAPTURE is ignored: ") + error.what();
+  }
+}
 
 Settings read_settings() {
   Settings read;
@@ -27,8 +48,8 @@ Settings read_settings() {
   read.recorder = journal::environment(journal::recorder_variable);
 
   read.first_pid = getpid();
-  const std::string blame = lower(journal::environment(journal::blame_variable));
-  read.blame = !blame.empty() && blame != "0" && blame != "false" && blame != "no" && blame != "off";
+  read.blame = is_on(journal::blame_variable);
+  read_wishes(read);
 
   const std::string keep = journal::environment(journal::keep_variable);
   read.keep_all = strcasecmp(keep.c_str(), "all") == 0;

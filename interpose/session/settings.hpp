@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <string>
 
+#include "interpose/inspect/inspector.hpp"
+
 namespace cutape::session {
 
 struct Settings {
@@ -15,6 +17,7 @@ struct Settings {
   std::uint64_t max_size = 0;
   bool keep_all = false;
   bool blame = false;
+  inspect::Wishes wishes;
   int first_pid = 0;      // differs in a child of fork
   std::string complaint;  // about a value that was not understood
 

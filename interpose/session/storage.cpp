@@ -33,6 +33,13 @@ bool is_safe_to_map(const std::string& folder) {
          std::ranges::count(safe, static_cast<std::uint32_t>(system.f_type)) > 0;
 }
 
+// Nothing, with errno set, if it cannot be asked.
+std::optional<std::uint64_t> free_bytes_in(const std::string& folder) {
+  struct statfs system {};
+  if (statfs(folder.c_str(), &system) != 0) return std::nullopt;
+  return system.f_blocks == 0 ? UINT64_MAX : system.f_bavail * system.f_bsize;
+}
+
 // The user's own folders under the usual temporary ones.
 std::vector<std::string> scratch_folders() {
   std::vector<std::string> folders;
@@ -109,10 +116,10 @@ bool Storage::move_trace(int error) {
 int Storage::map_file(const std::string& folder) {
   rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
   getrlimit(RLIMIT_FSIZE, &limit);
-  struct statfs system {};
-  if (statfs(folder.c_str(), &system) != 0) return errno;
+  const auto free = free_bytes_in(folder);
+  if (!free) return errno;
   // Half of what is free stays free: the job may need it for a checkpoint.
-  const std::uint64_t room = system.f_blocks == 0 ? UINT64_MAX : system.f_bavail * system.f_bsize / 2;
+  const std::uint64_t room = *free / 2;
   const std::uint64_t size = std::min({settings().max_size, std::uint64_t{limit.rlim_cur}, room});
   const int bound = size == room ? ENOSPC : EFBIG;
   if (size < journal::minimum_size) return bound;
@@ -195,10 +202,23 @@ void Storage::save_copy(std::string_view snapshot, bool last) {
   unlink(beside(journal::link_suffix).c_str());
 }
 
-bool Storage::spill(std::uint64_t offset, std::string_view bytes) const {
+int Storage::append_beside(std::string_view suffix, std::uint64_t offset, std::string_view bytes) const {
   // Had the file been deleted, writing on would leave a hole where its records were.
-  const std::string path = beside(journal::spill_suffix);
-  const int error = offset > 0 && access(path.c_str(), W_OK) != 0 ? errno : write_file(path, offset, bytes);
+  const std::string path = beside(suffix);
+  return offset > 0 && access(path.c_str(), W_OK) != 0 ? errno : write_file(path, offset, bytes);
+}
+
+std::string Storage::write_tensors(std::uint64_t offset, std::string_view bytes) const {
+  const int error = append_beside(journal::tensors_suffix, offset, bytes);
+  return error != 0 ? reason(error) : "";
+}
+
+std::uint64_t Storage::free_bytes() const {
+  return free_bytes_in(trace_ + std::string(journal::folder_suffix)).value_or(0);
+}
+
+bool Storage::spill(std::uint64_t offset, std::string_view bytes) const {
+  const int error = append_beside(journal::spill_suffix, offset, bytes);
   if (error != 0) warn("cannot keep every event (" + reason(error) + "); keeping the latest from here on");
   return error == 0;
 }

@@ -28,7 +28,15 @@ class Storage {
 
   [[nodiscard]] bool spill(std::uint64_t offset, std::string_view bytes) const;
 
+  // Returns why it failed, or nothing.
+  [[nodiscard]] std::string write_tensors(std::uint64_t offset, std::string_view bytes) const;
+  // On the trace's disk.
+  [[nodiscard]] std::uint64_t free_bytes() const;
+
  private:
+  // Returns 0 or an errno.
+  [[nodiscard]] int append_beside(std::string_view suffix, std::uint64_t offset,
+                                  std::string_view bytes) const;
   [[nodiscard]] std::string beside(std::string_view suffix) const;
   [[nodiscard]] bool make_folder() const;
   // Moves the trace to a temporary folder, since its own cannot be written.

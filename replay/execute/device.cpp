@@ -5,6 +5,7 @@
 
 #include <array>
 #include <filesystem>
+#include <utility>
 
 #include "schema/model/error.hpp"
 #include "schema/model/text.hpp"
@@ -40,14 +41,18 @@ Device::Device() : library_(dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL)) {
     return;
   }
   try {
-    CUcontext context = nullptr;
     CUTAPE_CALL(cuInit, 0U);
     CUTAPE_CALL(cuDeviceGet, &device_, 0);
-    CUTAPE_CALL(cuDevicePrimaryCtxRetain, &context, device_);
-    CUTAPE_CALL(cuCtxSetCurrent, context);
+    CUTAPE_CALL(cuDevicePrimaryCtxRetain, &context_, device_);
+    enter_context();
   } catch (const DeviceFault& fault) {
     absence_ = fault.what();
   }
+}
+
+void Device::enter_context() const {
+  thread_local CUcontext current = nullptr;
+  if (std::exchange(current, context_) != context_) CUTAPE_CALL(cuCtxSetCurrent, context_);
 }
 
 void Device::require() const {
@@ -100,17 +105,18 @@ Allocation Device::allocate(Space space, std::uint64_t bytes) const {
 }
 
 void Device::upload(std::uint64_t to, std::string_view bytes) const {
+  enter_context();
   CUTAPE_CALL(cuMemcpyHtoD, to, bytes.data(), bytes.size());
 }
 
 void Device::copy(std::uint64_t to, std::uint64_t from, std::uint64_t bytes) const {
+  enter_context();
   CUTAPE_CALL(cuMemcpyDtoD, to, from, bytes);
 }
 
-std::string Device::download(std::uint64_t from, std::uint64_t bytes) const {
-  std::string copied(bytes, '\0');
-  CUTAPE_CALL(cuMemcpyDtoH, copied.data(), from, bytes);
-  return copied;
+void Device::download(std::uint64_t from, std::span<char> into) const {
+  enter_context();
+  CUTAPE_CALL(cuMemcpyDtoH, into.data(), from, into.size());
 }
 
 void Device::synchronize() const {

@@ -33,9 +33,10 @@ class Device {
   [[nodiscard]] std::uint64_t free_bytes() const;
   // Null if there is not enough.
   [[nodiscard]] Allocation allocate(Space space, std::uint64_t bytes) const;
+  // Any thread may copy.
   void upload(std::uint64_t to, std::string_view bytes) const;
   void copy(std::uint64_t to, std::uint64_t from, std::uint64_t bytes) const;
-  [[nodiscard]] std::string download(std::uint64_t from, std::uint64_t bytes) const;
+  void download(std::uint64_t from, std::span<char> into) const;
   void synchronize() const;
 
   // The GPU's time for what `launch` puts on the default stream.
@@ -52,7 +53,10 @@ class Device {
   void call(const char* name, Arguments... arguments) const;
   [[nodiscard]] std::string error_name(CUresult result) const;
 
+  void enter_context() const;
+
   void* library_ = nullptr;
+  CUcontext context_ = nullptr;
   CUdevice device_ = 0;
   std::string absence_;
 };

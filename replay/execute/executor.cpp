@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "replay/execute/examination.hpp"
 #include "replay/execute/substitution.hpp"
+#include "schema/journal/location.hpp"
 #include "schema/model/error.hpp"
 #include "schema/model/names.hpp"
 #include "schema/model/text.hpp"
@@ -44,11 +46,12 @@ bool needs_gpu(const api::Function& function, const Request& request) {
 
 class Attempt {
  public:
-  Attempt(Libraries& libraries, const Device& device, const Request& request,
+  Attempt(Libraries& libraries, const Device& device, const Request& request, const Recording* recording,
           const Executor::Progress& progress, Trial& trial)
       : libraries_(libraries),
         device_(device),
         request_(request),
+        recording_(recording),
         progress_(progress),
         trial_(trial),
         call_(request.call),
@@ -70,25 +73,33 @@ class Attempt {
             operand.path));
     }
     if (request_.was_captured && request_.recorded_success) replace_placeholders();
-    const auto prerequisites =
-        on_gpu_ ? problem::prerequisites_of(*call_) : std::vector<problem::Prerequisite>{};
-    for (const problem::Prerequisite& each : prerequisites)
+    if (on_gpu_)
+      tensors_ = recording_ != nullptr ? recording_->capture.tensors(*call_) : problem::tensors_of(*call_);
+    if (on_gpu_ && recording_ == nullptr) prerequisites_ = problem::prerequisites_of(*call_);
+    for (const problem::Prerequisite& each : prerequisites_)
       operands.insert(operands.end(), each.operands.begin(), each.operands.end());
 
     progress_(Stage::filling, trial_);
-    memory_.emplace(on_gpu_ ? &device_ : nullptr, *call_, std::move(operands), request_.seed);
-    if (std::string note = memory_->derive_attention_inputs(*call_); !note.empty())
-      trial_.notes.push_back(std::move(note));
-    if (memory_->outputs_collide())
+    const Memory& memory =
+        memory_.emplace(on_gpu_ ? &device_ : nullptr, *call_, std::move(operands), tensors_);
+    const Filling filling(memory, *call_, tensors_, {request_.seed}, recording_);
+    filling.write();
+    if (!filling.note().empty()) trial_.notes.push_back(filling.note());
+    if (memory.outputs_collide())
       trial_.notes.emplace_back(
           "several outputs have one address, as in the job, so their values mean nothing");
-    builder_.use(*memory_);
+    builder_.use(memory);
 
     progress_(Stage::rebuilding, trial_);
     if (on_gpu_ && call_->type() == "cublasLtMatmul" && (*call_)["algo"].node)
       settle_lt_algorithm(libraries_, builder_, request_, trial_);
-    for (const problem::Prerequisite& each : prerequisites) run_prerequisite(each);
-    execute(builder_.arguments(function_, *call_, [](std::string_view name) { return std::string(name); }));
+    slots_ = builder_.arguments(function_, *call_, [](std::string_view name) { return std::string(name); });
+    keep_random_states(memory);
+    if (!execute()) return;
+    examine(memory, filling);
+    progress_(Stage::running, trial_);
+    measure();
+    trial_.adopt_judgement();
   }
 
  private:
@@ -160,40 +171,73 @@ class Attempt {
                     function.name, libraries_.status_name(function.library, status)));
   }
 
-  void execute(const Slots& slots) {
+  // Dropout moves them on, and each run must start from the same.
+  void keep_random_states(const Memory& memory) {
+    for (const Region& region : memory.regions()) {
+      if (!region.holds_states() || region.above == 0) continue;
+      device_.synchronize();
+      region.read(0, states_[&region].assign(region.above, '\0'));
+      if (recording_ != nullptr)
+        trial_.notes.emplace_back("dropout's random states are not recorded, so its mask is not the job's");
+    }
+  }
+
+  void prepare() {
+    for (const auto& [region, bytes] : states_) region->write(0, bytes);
+    for (const problem::Prerequisite& each : prerequisites_) run_prerequisite(each);
     if (on_gpu_) device_.synchronize();
     libraries_.last_error(function_.library);
     progress_(Stage::running, trial_);
-    const std::uint64_t result = libraries_.invoke(function_, slots);
-    const auto status = function_.returns == api::Returns::status ? static_cast<std::int32_t>(result) : 0;
+  }
+
+  std::int32_t invoke() {
+    const std::uint64_t result = libraries_.invoke(function_, slots_);
+    return function_.returns == api::Returns::status ? static_cast<std::int32_t>(result) : 0;
+  }
+
+  // Returns whether there are results to look at. Otherwise the trial has its verdict.
+  bool execute() {
+    prepare();
+    const std::int32_t status = invoke();
     if (status != 0) trial_.error = libraries_.last_error(function_.library);
     trial_.status = libraries_.status_name(function_.library, status);
-    trial_.verdict = status == 0 ? verdict::passed : verdict::failed;
-    if (!on_gpu_) return;
-    if (status != 0 || function_.category != api::Category::compute) return device_.synchronize();
+    const bool has_results = on_gpu_ && status == 0 && function_.category == api::Category::compute;
+    if (!has_results) trial_.verdict = status == 0 ? verdict::passed : verdict::failed;
+    launch_ = [this] { builder_.check(function_.library, invoke(), "another run of it"); };
+    if (has_results && builder_.cuda_graph()) (launch_ = device_.instantiate(builder_.cuda_graph()))();
+    if (on_gpu_) device_.synchronize();
+    return has_results;
+  }
 
-    std::function<void()> launch = [&] { libraries_.invoke(function_, slots); };
-    if (builder_.cuda_graph()) (launch = device_.instantiate(builder_.cuda_graph()))();
-    device_.synchronize();
-    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the memory is made before anything is executed.
-    if (const auto finite = memory_->outputs_are_finite()) trial_.outputs_finite = *finite ? 1 : 0;
-    measure(launch);
+  void examine(const Memory& memory, const Filling& filling) {
+    if (memory.outputs_collide()) return;
+    progress_(Stage::checking, trial_);
+    const formula::Numerics numerics{trial_.numerical_notes,
+                                     journal::environment("NVIDIA_TF32_OVERRIDE") == "1"};
+    const Examination::Subject subject{call_, memory, tensors_, recording_, numerics, [this] {
+                                         prepare();
+                                         launch_();
+                                         device_.synchronize();
+                                         progress_(Stage::checking, trial_);
+                                       }};
+    Examination(subject, request_, trial_).conduct(filling);
   }
 
   // The first run loaded the kernels. A short call is timed over several, so that its launch overlaps.
-  void measure(const std::function<void()>& launch) {
+  void measure() {
     constexpr int runs = 10;
     constexpr double short_us = 1000;
-    trial_.gpu_us = device_.microseconds(launch);
+    trial_.gpu_us = device_.microseconds(launch_);
     if (trial_.gpu_us >= short_us) return;
     trial_.gpu_us = device_.microseconds([&] {
-      for (int run = 0; run < runs; ++run) launch();
+      for (int run = 0; run < runs; ++run) launch_();
     }) / runs;
   }
 
   Libraries& libraries_;
   const Device& device_;
   const Request& request_;
+  const Recording* recording_;
   const Executor::Progress& progress_;
   Trial& trial_;
   NodeRef call_;
@@ -201,25 +245,36 @@ class Attempt {
   bool on_gpu_ = false;
   std::optional<Memory> memory_;  // outlives the descriptors that point into it
   Builder builder_;
+  std::vector<problem::Tensor> tensors_;
+  std::vector<problem::Prerequisite> prerequisites_;
+  std::map<const Region*, std::string> states_;
+  Slots slots_{};
+  std::function<void()> launch_;
 };
 
 }  // namespace
 
-Trial Executor::run(const Request& request, const Progress& progress) {
+Trial Executor::run(const Request& request, const Recording::Chunks& chunks, const Progress& progress) {
   Trial trial;
   try {
     device_.describe(trial.machine);
     progress(Stage::loading, trial);
     trial.machine.library_version = libraries_.version(Libraries::find(request.call->type()).library);
-    Attempt(libraries_, device_, request, progress, trial).run();
+    const Recording recording{problem::Capture(Value::tree(request.capture)), chunks};
+    Attempt(libraries_, device_, request, request.capture ? &recording : nullptr, progress, trial).run();
+  } catch (const BadInput& damage) {
+    trial.verdict = verdict::cannot_run;
+    trial.error = damage.what();
+    trial.is_bad_input = true;
   } catch (const CannotRun& obstacle) {
     trial.verdict = verdict::cannot_run;
     trial.error = obstacle.what();
   } catch (const StepFailed& failure) {
+    const bool had_run = !trial.status.empty();
     trial.verdict = verdict::failed;
     trial.status = failure.status;
     trial.is_the_calls_own = false;
-    trial.error = fmt::format("before the call, {} failed{}{}", failure.what(),
+    trial.error = fmt::format("{} the call, {} failed{}{}", had_run ? "after" : "before", failure.what(),
                               failure.reason.empty() ? "" : ": ", failure.reason);
     // With no handle or no memory for one, as on a card that the job still fills, the call was never tried.
     const std::string_view step = failure.what();

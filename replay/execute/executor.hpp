@@ -6,11 +6,12 @@
 #include "replay/execute/device.hpp"
 #include "replay/execute/libraries.hpp"
 #include "replay/execute/trial.hpp"
+#include "replay/reference/recording.hpp"
 
 namespace cutape::replay {
 
 // What the worker is doing, so that a crash or a hang is put down to the right thing.
-enum class Stage : std::uint8_t { loading, rebuilding, filling, running };
+enum class Stage : std::uint8_t { loading, rebuilding, filling, running, checking };
 
 class Executor {
  public:
@@ -19,7 +20,8 @@ class Executor {
 
   explicit Executor(LibraryPaths paths) : libraries_(std::move(paths)) {}
 
-  Trial run(const Request& request, const Progress& progress);
+  // `chunks` reads from the request's trace.
+  Trial run(const Request& request, const Recording::Chunks& chunks, const Progress& progress);
 
  private:
   Libraries libraries_;

@@ -1,64 +1,75 @@
-// Gives each of a call's buffers an address with the job's memory space, alignment and aliasing, and fills
-// it.
+// Gives each of a call's buffers an address with the job's memory space, alignment and aliasing, between
+// two guard zones.
 #pragma once
 
 #include <deque>
 #include <map>
 
 #include "replay/execute/device.hpp"
-#include "replay/reference/fill.hpp"
+#include "schema/problem/tensors.hpp"
 
 namespace cutape::replay {
+
+// Buffers that had one address in the job, or the matrices of an array of pointers. Offsets count from
+// the address. Any thread may read.
+class Region {
+ public:
+  // As a number of any type, this is tiny and finite, so a read past the end changes no result.
+  static constexpr char guard_byte = 0x01;
+  static constexpr std::int64_t guard_bytes = 4096;
+
+  void read(std::int64_t offset, std::span<char> into) const;
+  // Writes `period` over and over.
+  void fill(std::int64_t offset, std::uint64_t bytes, std::string_view period) const;
+  void write(std::int64_t offset, std::string_view bytes) const { fill(offset, bytes.size(), bytes); }
+  void fill_all(std::string_view period) const { fill(-below, below + above, period); }
+
+  // Dropout's random states, which their descriptor fills.
+  [[nodiscard]] bool holds_states() const { return content != nullptr && content->path.ends_with("states"); }
+
+  Buffer buffer;
+  std::int64_t below = 0;  // bytes that negative strides reach
+  std::int64_t above = 0;
+  std::uint64_t address = 0;
+  const Device* device = nullptr;             // null if the host can reach it
+  const problem::Operand* content = nullptr;  // null if its size is not known
+  const problem::Layout* layout = nullptr;    // the content's own, or that of one of the matrices
+  std::int64_t entries = 0;                   // of those
+  std::int64_t step = 0;                      // from one to the next
+};
 
 class Memory {
  public:
   // Throws CannotRun, with the numbers, if they do not fit. With no `device`, the call is one that the
-  // library refuses on the host, and every buffer is a little host memory.
-  Memory(const Device* device, const Node& call, std::vector<problem::Operand> operands, std::uint64_t seed);
+  // library refuses on the host, and every buffer is a little host memory. Tensors that share an
+  // array of pointers are given the same distance between their entries.
+  Memory(const Device* device, const Node& call, std::vector<problem::Operand> operands,
+         std::vector<problem::Tensor>& tensors);
 
-  [[nodiscard]] std::uint64_t address(const std::string& path) const;
-
-  // Replaces attention's statistics and output by those that follow from its other inputs. Returns a
-  // note if it could not.
-  std::string derive_attention_inputs(const Node& call);
+  [[nodiscard]] const std::vector<problem::Operand>& operands() const { return operands_; }
+  [[nodiscard]] const std::deque<Region>& regions() const { return regions_; }
+  [[nodiscard]] const Region& region(const std::string& path) const;
+  [[nodiscard]] const Region& region(const problem::Tensor& tensor) const;
+  [[nodiscard]] std::uint64_t address(const std::string& path) const { return region(path).address; }
+  // What an array of pointers must hold.
+  [[nodiscard]] std::string pointers(const problem::Operand& operand) const;
 
   [[nodiscard]] bool outputs_collide() const;
-
-  // Whether the outputs hold only finite numbers, from their first and last megabytes.
-  [[nodiscard]] std::optional<bool> outputs_are_finite() const;
 
   // A page that faults when it is touched.
   static std::uint64_t unreadable_address();
 
  private:
-  // Buffers that had one address in the job.
-  struct Block {
-    Buffer buffer;
-    std::uint64_t below = 0;  // bytes that negative strides reach
-    std::uint64_t above = 0;
-    std::uint64_t address = 0;
-    const problem::Operand* content = nullptr;
-    std::optional<Pattern> pattern = std::nullopt;
-  };
-
-  [[nodiscard]] bool on_device(const Block& block) const {
-    return device_ != nullptr && block.buffer.space != Space::host && block.buffer.space != Space::pinned;
-  }
-  void plan_blocks(const Node& call);
+  void plan_buffers(const Node& call);
+  void plan_operand(const Node& call, const problem::Operand& operand);
   void check_room() const;
-  void allocate(Block& block);
-  void fill(Block& block);
-  void fill_pointees(const Block& block);
-  void fill_with(const Block& where, std::uint64_t address, std::uint64_t bytes,
-                 std::string_view period) const;
-  void set_diagonal(const Block& where, std::uint64_t address, const problem::Operand& operand,
-                    const problem::Layout& layout) const;
+  void allocate(Region& region);
 
   const Device* device_;
-  std::uint64_t seed_;
   std::vector<problem::Operand> operands_;
-  std::deque<Block> blocks_;
-  std::map<std::string, Block*> by_path_;
+  std::deque<Region> regions_;
+  std::map<std::string, Region*> by_path_;
+  std::map<const Region*, std::vector<Region*>> matrices_;  // by their array
   std::vector<Allocation> allocations_;
 };
 

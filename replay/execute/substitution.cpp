@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "schema/model/names.hpp"
+#include "schema/model/text.hpp"
 #include "schema/problem/graph.hpp"
 #include "schema/problem/summary.hpp"
 
@@ -23,7 +24,7 @@ class PlanChooser {
       : libraries_(libraries), builder_(builder), plan_(plan) {}
 
   // Returns the first of the heuristics' engines that gives a plan, and has the builder use that plan.
-  std::int64_t substitute_default(const NodeRef& graph) {
+  std::uint64_t substitute_default(const NodeRef& graph) {
     for (const auto mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
       for (const std::uint64_t config : candidates(graph, mode)) {
         const std::uint64_t plan = builder_.blank_backend(names::plan);
@@ -38,7 +39,7 @@ class PlanChooser {
         builder_.substitute(plan_, plan);
         std::uint64_t engine = builder_.blank_backend(names::engine);
         read(config, CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &engine);
-        return number(engine, CUDNN_ATTR_ENGINE_GLOBAL_INDEX);
+        return engine;
       }
     }
     throw StepFailed("finding any engine for the graph",
@@ -50,6 +51,18 @@ class PlanChooser {
     std::int64_t value = 0;
     read(descriptor, name, CUDNN_TYPE_INT64, 1, &value);
     return value;
+  }
+
+  std::vector<std::string> numerical_notes(std::uint64_t engine) {
+    std::array<cudnnBackendNumericalNote_t, 64> codes{};
+    std::int64_t count = 0;
+    if (libraries_.call("cudnnBackendGetAttribute", engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE,
+                        CUDNN_TYPE_NUMERICAL_NOTE, codes.size(), &count, codes.data()) != 0)
+      return {};
+    std::vector<std::string> notes;
+    for (const auto code : std::span(codes).first(std::clamp<std::size_t>(count, 0, codes.size())))
+      notes.push_back(after(api::enumerator_name("cudnnBackendNumericalNote_t", code), "NOTE_"));
+    return notes;
   }
 
  private:
@@ -117,23 +130,29 @@ void settle_plan(Libraries& libraries, Builder& builder, const Request& request,
   const problem::Graph graph(plan);
   PlanChooser chooser(libraries, builder, *plan);
   std::string why;
+  std::uint64_t engine = 0;
   if (graph.node && plan->find(names::finalized) != nullptr) {
     builder.object(graph.node, "executionPlan");
     try {
       const bool same_release =
           request.recorded_version.empty() || request.recorded_version == trial.machine.library_version;
       if (same_release) builder.object(plan, "executionPlan");
+      if (const NodeRef& recipe = (*plan)[names::plan_config][names::config_engine].node;
+          recipe && same_release)
+        engine = builder.object(recipe, "executionPlan");
       if (!same_release) why = "engine numbers belong to one release";
     } catch (const StepFailed& failure) {
       why = refusal(failure);
     }
   }
   if (!why.empty()) {
-    trial.engine = fmt::format("engine {}", chooser.substitute_default(graph.node));
+    engine = chooser.substitute_default(graph.node);
+    trial.engine = fmt::format("engine {}", chooser.number(engine, CUDNN_ATTR_ENGINE_GLOBAL_INDEX));
     trial.substitutions.push_back(
         fmt::format("the library's first choice, {}, ran in place of the job's {}: {}", trial.engine,
                     graph.engine_text(false), why));
   }
+  if (engine != 0) trial.numerical_notes = chooser.numerical_notes(engine);
   if (plan->find(names::finalized) != nullptr)
     trial.workspace_bytes =
         chooser.number(builder.object(plan, "executionPlan"), CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE);

@@ -5,18 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "replay/reference/judgement.hpp"
 #include "schema/model/value.hpp"
 
 namespace cutape::replay {
-
-// The names are those of the command's interface.
-namespace verdict {
-inline constexpr const char* passed = "passed";
-inline constexpr const char* failed = "failed";
-inline constexpr const char* crashed = "crashed";
-inline constexpr const char* timed_out = "timed-out";
-inline constexpr const char* cannot_run = "cannot-run";
-}  // namespace verdict
 
 struct Request {
   NodeRef call;
@@ -26,6 +18,12 @@ struct Request {
   bool recorded_success = true;
   bool job_had_gpu = true;
   bool was_captured = false;  // into a CUDA graph, and so not run at the time
+
+  // For recorded data: the fields of a problem::Capture, and the trace that holds its chunks.
+  NodeRef capture = nullptr;
+  std::string trace = {};
+  double check_seconds = 0;  // of one core, for the reference on each kind of data
+  std::int64_t repeat = 1;
 };
 
 struct Machine {
@@ -38,6 +36,12 @@ struct Machine {
 };
 
 struct Trial {
+  // Takes its verdict and reason from the judgement of its results.
+  void adopt_judgement() {
+    verdict = judgement.verdict;
+    for (const std::string& problem : judgement.problems) error += (error.empty() ? "" : "\n") + problem;
+  }
+
   std::string verdict;
   std::string status;            // the vendor's name; empty if the call gave none
   std::string error;             // the library's reason, or ours
@@ -47,7 +51,12 @@ struct Trial {
   std::vector<std::string> notes;          // other ways in which this run differs from the job's
   double gpu_us = -1;
   std::int64_t workspace_bytes = -1;
-  int outputs_finite = -1;  // or 0 or 1, where they were looked at
+  std::vector<std::string> numerical_notes;  // of a cuDNN engine
+  Judgement judgement;
+  int outputs_match = -1;  // the job's, bit for bit: 0 or 1, where those were recorded
+  std::vector<std::string> mismatches;
+  bool job_was_damaged = false;  // its outputs were not finite
+  bool is_bad_input = false;     // the trace is damaged
   bool context_lost = false;
   Machine machine;
 };

@@ -1,11 +1,11 @@
 #include "replay/reference/attention_forward.hpp"
 
 #include <Eigen/Core>
-#include <atomic>
+
 #include <cmath>
 #include <functional>
-#include <future>
-#include <thread>
+
+#include "replay/reference/parallel.hpp"
 
 namespace cutape::replay {
 namespace {
@@ -211,16 +211,8 @@ std::optional<AttentionForward> attention_forward(const problem::Graph& graph,
   AttentionForward result{std::vector<double>(attention.statistics->layout.extent()),
                           std::vector<double>(attention.output->layout.extent())};
   const std::int64_t heads = attention.query.dimensions[0] * attention.query.dimensions[1];
-  std::atomic<std::int64_t> next = 0;
-  std::vector<std::future<void>> workers(std::max(std::thread::hardware_concurrency(), 1U));
-  for (auto& worker : workers) {
-    worker = std::async(std::launch::async, [&] {
-      for (std::int64_t index = 0; (index = next++) < heads;)
-        Head(graph, attention, inputs, index).compute(result);
-    });
-  }
   try {
-    for (auto& worker : workers) worker.get();
+    parallel_for(heads, [&](std::int64_t index) { Head(graph, attention, inputs, index).compute(result); });
   } catch (const Unknown&) {
     return std::nullopt;
   } catch (const std::out_of_range&) {

@@ -1,6 +1,7 @@
 #include "replay/reference/fill.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <random>
 
@@ -9,26 +10,42 @@ namespace {
 
 using problem::Content;
 
-constexpr std::int64_t period = std::int64_t{2} * 32771;
+constexpr auto primes = std::to_array<std::int64_t>({32771, 32779, 32783, 32789, 32797, 32801, 32803});
+
+// A sum of products of these has a standard deviation of at most 18, which bf16 holds many times over.
+double small_integer(double unit, std::int64_t terms) {
+  const double density = std::min(0.8, 7 / std::sqrt(static_cast<double>(terms)));
+  constexpr std::array<double, 4> choices = {-2, -1, 1, 2};
+  return unit < density ? choices.at(static_cast<std::size_t>(unit / density * 4) % 4) : 0;
+}
+
+// `unit` is uniform in [0, 1).
+double random_number(const problem::Operand& operand, const Element& element, std::int64_t integer_sums,
+                     double unit) {
+  if (operand.content == Content::scale)
+    return unit < 0.5 ? 1 : integer_sums > 0 || element.is_integer() ? 2 : 0.5;
+  if (operand.content == Content::positive) return 0.5 + unit;
+  const bool is_signed = !element.is_integer() || element.coding == Element::Coding::signed_integer;
+  if (integer_sums > 0)
+    return is_signed ? small_integer(unit, integer_sums) : std::fabs(small_integer(unit, integer_sums));
+  if (element.is_integer()) return std::floor(unit * 5) - (is_signed ? 2 : 0);
+  if (operand.content != Content::small) return 2 * unit - 1;
+  return (2 * unit - 1) *
+         (operand.diagonal.empty() ? 0.05 : 0.5 / static_cast<double>(operand.diagonal.size()));
+}
 
 std::vector<double> random_numbers(const problem::Operand& operand, const problem::Layout& layout,
-                                   std::uint64_t seed) {
-  const Element& element = *layout.element;
+                                   const Synthetic& synthetic, std::int64_t period) {
   // The standard fixes this generator's output, but not that of its distributions.
-  std::mt19937_64 generator(seed ^ make_node(operand.path)->digest());
-  const std::int64_t needed =
-      problem::saturating_product(layout.extent() + layout.reach_below(), element.components);
-  std::vector<double> numbers(std::clamp<std::int64_t>(needed + needed % 2, 2, period));
-  const double scale = operand.content != Content::small ? 1
-                       : operand.diagonal.empty()        ? 0.05
-                                                         : 0.5 / static_cast<double>(operand.diagonal.size());
+  std::mt19937_64 generator(synthetic.seed ^ make_node(operand.path)->digest());
+  const std::int64_t needed = problem::saturating_product(
+      problem::saturating_sum(layout.extent(), layout.reach_below()), layout.element->components);
+  // The matrices of an array of pointers share a period, and must not all be alike.
+  std::vector<double> numbers(
+      operand.pointees.empty() && needed < period ? std::max<std::int64_t>(needed + needed % 2, 2) : period);
   for (double& number : numbers) {
-    const double unit = std::ldexp(static_cast<double>(generator() >> 11), -53);
-    if (element.is_integer()) {
-      number = std::floor(unit * 5) - (element.coding == Element::Coding::signed_integer ? 2 : 0);
-    } else {
-      number = operand.content == Content::positive ? 0.5 + unit : (2 * unit - 1) * scale;
-    }
+    number = random_number(operand, *layout.element, synthetic.integer_sums,
+                           std::ldexp(static_cast<double>(generator() >> 11), -53));
   }
   return numbers;
 }
@@ -58,21 +75,8 @@ std::string encode_numbers(const Element& element, const std::vector<double>& nu
   return bytes;
 }
 
-bool all_finite(const Element& element, std::string_view bytes) {
-  if (element.coding != Element::Coding::ieee && element.coding != Element::Coding::finite) return true;
-  const std::size_t size = element.component_bits / 8;
-  // An IEEE type gives its top exponent to infinity and NaN; e4m3 only its top code.
-  const std::uint64_t magnitude = (std::uint64_t{1} << (element.component_bits - 1)) - 1;
-  const std::uint64_t special = element.coding == Element::Coding::ieee
-                                    ? magnitude >> element.mantissa_bits << element.mantissa_bits
-                                    : magnitude;
-  for (std::size_t at = 0; at + size <= bytes.size(); at += size) {
-    if ((load<std::uint64_t>(bytes.substr(at, size)) & special) == special) return false;
-  }
-  return true;
-}
-
-Pattern::Pattern(const problem::Operand& operand, const problem::Layout& layout, std::uint64_t seed) {
+Pattern::Pattern(const problem::Operand& operand, const problem::Layout& layout, const Synthetic& synthetic,
+                 std::size_t ordinal) {
   const Element& element = *layout.element;
   std::vector<double> numbers;
   switch (operand.content) {
@@ -87,7 +91,7 @@ Pattern::Pattern(const problem::Operand& operand, const problem::Layout& layout,
       numbers = listed_numbers(element, {0});
       break;
     default:
-      numbers = random_numbers(operand, layout, seed);
+      numbers = random_numbers(operand, layout, synthetic, 2 * primes.at(ordinal % primes.size()));
   }
   bytes_ = encode_numbers(element, numbers);
   numbers_.reserve(numbers.size());

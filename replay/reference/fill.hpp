@@ -9,12 +9,21 @@
 
 namespace cutape::replay {
 
+struct Synthetic {
+  std::uint64_t seed = 0;
+  // If positive, the data is small integers, so few of them non-zero that sums of this many products stay
+  // small.
+  std::int64_t integer_sums = 0;
+};
+
 // A buffer's content is a period that repeats, so that gigabytes cost one small copy to the GPU and any
-// element can be recomputed here. The period's length is twice a prime, which no stride divides.
+// element can be recomputed here. The period's length is twice a prime, which no stride divides, and differs
+// from those of the call's neighbouring operands.
 class Pattern {
  public:
   // `layout` is the operand's own, or that of a matrix that it points to.
-  Pattern(const problem::Operand& operand, const problem::Layout& layout, std::uint64_t seed);
+  Pattern(const problem::Operand& operand, const problem::Layout& layout, const Synthetic& synthetic,
+          std::size_t ordinal = 0);
 
   [[nodiscard]] const std::string& bytes() const { return bytes_; }
   // The number at an element's offset, as it was rounded to its type.
@@ -29,8 +38,5 @@ class Pattern {
 
 // Numbers as elements of a type, one component each, packed to whole bytes.
 std::string encode_numbers(const Element& element, const std::vector<double>& numbers);
-
-// Whether every component in `bytes` is finite.
-bool all_finite(const Element& element, std::string_view bytes);
 
 }  // namespace cutape::replay

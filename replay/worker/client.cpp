@@ -46,6 +46,8 @@ bool wait_readable(int socket, double seconds) {
 // A short limit is meant for the call. Making handles and plans takes seconds in any case, and loading
 // CUDA or computing data can take minutes on a busy node.
 double WorkerClient::limit_seconds(Stage stage) const {
+  // The reference takes as long as it was told to, and ends.
+  if (stage == Stage::checking) return 1e6;
   return std::max(timeout_seconds_, stage == Stage::running      ? 0.0
                                     : stage == Stage::rebuilding ? 30.0
                                                                  : 600.0);
@@ -90,10 +92,10 @@ std::string WorkerClient::take_output() {
 
 Trial WorkerClient::lost(Report last, bool timed_out) {
   const int status = stop(timed_out);
-  const bool is_ours = last.stage == Stage::loading || last.stage == Stage::filling;
-  constexpr std::array<const char*, 4> doing = {"while loading CUDA and the libraries",
-                                                "while rebuilding the call's descriptors",
-                                                "while making the data", "in the call"};
+  const bool is_ours = last.stage != Stage::rebuilding && last.stage != Stage::running;
+  constexpr std::array<const char*, 5> doing = {
+      "while loading CUDA and the libraries", "while rebuilding the call's descriptors",
+      "while making the data", "in the call", "while looking at the results"};
   const std::string how = timed_out ? fmt::format("did not answer within {:g} s", limit_seconds(last.stage))
                           : WIFSIGNALED(status) ? "was ended by " + store::signal_name(WTERMSIG(status))
                                                 : fmt::format("exited with {}", WEXITSTATUS(status));

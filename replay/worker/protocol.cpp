@@ -10,12 +10,17 @@ namespace cutape::replay {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LibraryPaths, cudnn, cublas, cublas_lt)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, seed, recorded_version, recorded_success, job_had_gpu,
-                                   was_captured)
+                                   was_captured, trace, check_seconds, repeat)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Check, tensor, data, why_unchecked, elements, sampled, compared, exact,
+                                   wrong, non_finite, overflowing, largest_expected, largest_difference,
+                                   largest_tolerance, index, expected, actual, tolerance)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Judgement, verdict, problems, remarks, checks, outputs_finite)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Order, paths, request)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Machine, library_version, gpu, compute_capability, multiprocessors,
                                    cuda_driver, driver_version)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trial, verdict, status, error, is_the_calls_own, engine, substitutions,
-                                   notes, gpu_us, workspace_bytes, outputs_finite, context_lost, machine)
+                                   notes, gpu_us, workspace_bytes, numerical_notes, judgement, outputs_match,
+                                   mismatches, job_was_damaged, is_bad_input, context_lost, machine)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Report, stage, trial)
 
 namespace {
@@ -55,6 +60,7 @@ std::optional<Json> receive_message(int socket) {
 void send(int socket, const Order& order) {
   Json message = order;
   message["call"] = encode_tree(order.request.call);
+  if (order.request.capture) message["capture"] = encode_tree(order.request.capture);
   send_message(socket, message);
 }
 
@@ -67,6 +73,8 @@ std::optional<Order> receive_order(int socket) {
   if (!message) return std::nullopt;
   auto order = message->get<Order>();
   order.request.call = decode_tree(message->at("call").get<std::string>());
+  if (message->contains("capture"))
+    order.request.capture = decode_tree(message->at("capture").get<std::string>());
   return order.request.call ? std::optional(order) : std::nullopt;
 }
 

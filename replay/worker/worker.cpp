@@ -7,6 +7,7 @@
 #include <cstdio>
 
 #include "replay/worker/protocol.hpp"
+#include "schema/store/trace.hpp"
 
 namespace cutape::replay {
 
@@ -20,7 +21,13 @@ int serve() {
   std::optional<Executor> executor;
   while (const auto order = receive_order(worker_socket)) {
     if (!executor) executor.emplace(order->paths);
-    const Trial trial = executor->run(order->request, [](Stage stage, const Trial& so_far) {
+    // Opened anew each time, since the command may have added to it.
+    std::optional<store::Trace> trace;
+    if (order->request.capture) trace.emplace(order->request.trace, store::Trace::as_it_is);
+    const auto chunks = [&](std::int64_t id, std::size_t size) {
+      return trace.value().chunks().read(id, size);
+    };
+    const Trial trial = executor->run(order->request, chunks, [](Stage stage, const Trial& so_far) {
       send(worker_socket, Report{stage, so_far});
     });
     send(worker_socket, Report{Stage::running, trial});

@@ -72,6 +72,7 @@ enum Flag : std::uint16_t {
   unwound = 1U << 4,    // left by an exception, longjmp or pthread_exit
   first = 1U << 5,      // the call's first occurrence
   has_stream = 1U << 6,
+  inspected = 1U << 7,  // its details hold tensors, or what --watch found
 };
 
 // One occurrence of a call.
@@ -159,6 +160,14 @@ struct Occurrence {
   Digest details;
   std::uint64_t failures;  // how many failures this record counts
 };
+
+// Tensor data lies in a file of its own beside the trace: each distinct chunk once, after one of these.
+struct ChunkHeader {
+  std::int64_t id;
+  std::uint64_t size;
+};
+
+inline constexpr std::uint64_t default_capture_limit = 16'000'000'000;
 
 template <class T>
 void publish(T& field, T value) {

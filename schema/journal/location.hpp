@@ -12,6 +12,9 @@ namespace cutape::journal {
 
 inline constexpr const char* output_variable = "CUTAPE_OUTPUT";
 inline constexpr const char* blame_variable = "CUTAPE_BLAME";
+inline constexpr const char* watch_variable = "CUTAPE_WATCH";
+inline constexpr const char* capture_variable = "CUTAPE_CAPTURE";
+inline constexpr const char* capture_limit_variable = "CUTAPE_CAPTURE_LIMIT";
 inline constexpr const char* keep_variable = "CUTAPE_KEEP";
 inline constexpr const char* max_size_variable = "CUTAPE_MAX_SIZE";
 inline constexpr const char* journal_folder_variable = "CUTAPE_JOURNAL_DIR";
@@ -22,6 +25,7 @@ inline constexpr const char* recorder_variable = "CUTAPE_RECORDER";
 inline constexpr std::string_view folder_suffix = ".journals";
 inline constexpr std::string_view journal_suffix = ".journal";
 inline constexpr std::string_view spill_suffix = ".spill";
+inline constexpr std::string_view tensors_suffix = ".tensors";
 inline constexpr std::string_view link_suffix = ".link";
 // An empty file: the process had no room for a journal, and may have died before it could write one.
 inline constexpr std::string_view lost_suffix = ".lost";

@@ -15,7 +15,7 @@ std::string_view encoding_of(std::string_view node_payload) {
 
 auto outcome_of(const Event& event) {
   return std::tuple(event.status, event.library,
-                    event.flags & (Flag::returned | Flag::inner | Flag::unwound));
+                    event.flags & (Flag::returned | Flag::inner | Flag::unwound | Flag::inspected));
 }
 
 void append_tree(std::string& records, const Node& node) {
@@ -64,8 +64,12 @@ void Retention::add(const Detailed& detailed) {
   const Occurrence& occurrence = detailed.occurrence;
   Call& call = calls_[occurrence.event.call];
   call.last_start = std::max(call.last_start, occurrence.event.start);
-  if (occurrence.failures > 0 && call.rank != Rank::failure) {
+  if (occurrence.failures > 0 && call.rank < Rank::failure) {
     call.rank = (occurrence.event.flags & Flag::probe) != 0 ? Rank::probe : Rank::failure;
+  }
+  if ((occurrence.event.flags & Flag::inspected) != 0) {
+    call.rank = Rank::inspected;
+    return call.occurrences.push_back(detailed);
   }
   int alike = 0;
   for (Detailed& earlier : call.occurrences) {
@@ -151,9 +155,9 @@ NodeRef Retention::count_dropped(bool count_evicted) const {
   for (const auto& [digest, call] : calls_) {
     const auto node = nodes_.find(digest);
     if (call.kept || !count_evicted || node == nodes_.end()) continue;
-    ++totals[call.rank == Rank::success ? dropped::calls
+    ++totals[call.rank == Rank::failure ? dropped::failures
              : call.rank == Rank::probe ? dropped::probes
-                                        : dropped::failures];
+                                        : dropped::calls];
     const auto count = [&](std::uint16_t flags, std::uint64_t calls) {
       const bool inner = (flags & Flag::inner) != 0;
       (inner ? totals[dropped::inner] : counts[outline(encoding_of(node->second)).type]) +=

@@ -1,7 +1,8 @@
 // Decides what a full journal space keeps.
 //
 // Facts, calls in flight and the first and latest failures always stay. The rest of the budget goes to
-// other real failures, then to successful calls, then to probing, each from the most recent backwards.
+// calls with tensors, then to other real failures, then to successful calls, then to probing, each from the
+// most recent backwards.
 #pragma once
 
 #include <map>
@@ -35,7 +36,7 @@ class Retention {
   [[nodiscard]] std::string evicted() const;
 
  private:
-  enum class Rank : std::uint8_t { probe, success, failure, pinned };
+  enum class Rank : std::uint8_t { probe, success, failure, inspected, pinned };
 
   struct Detailed {
     Occurrence occurrence;

@@ -32,6 +32,11 @@ std::string shell_line(std::span<const std::string> words);
 // "[128,64,56,56]"
 std::string shape_text(std::span<const std::int64_t> numbers);
 
+// "1,305"
+std::string count_text(std::int64_t count);
+// "1 call", "1,305 calls"
+std::string counted(std::int64_t count, std::string_view noun);
+
 // "3.4 GB", in powers of 1000.
 std::string size_text(std::uint64_t bytes);
 

@@ -189,6 +189,10 @@ std::string join_path(std::string_view parent, std::string_view name) {
   return path.append(name);
 }
 
+std::int64_t content_id(std::string_view bytes) {
+  return static_cast<std::int64_t>(XXH3_64bits(bytes.data(), bytes.size()));
+}
+
 std::string to_hex(std::string_view bytes) {
   constexpr std::string_view digits = "0123456789abcdef";
   std::string hex;

@@ -125,6 +125,9 @@ std::string join_path(std::string_view parent, std::string_view name);
 // The twelve hexadecimal digits by which users know a call.
 std::string call_id(Digest digest);
 
+// The hash by which a chunk of tensor data is known.
+std::int64_t content_id(std::string_view bytes);
+
 std::string to_hex(std::string_view bytes);
 
 // Reads a trivially copyable object from bytes of any alignment; missing bytes are zero.

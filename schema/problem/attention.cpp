@@ -46,9 +46,9 @@ const GraphTensor* through_reshape(const Graph& graph, const GraphTensor* tensor
 void find_output_and_value(const Graph& graph, Attention& attention) {
   for (const Operation& multiplication : graph.operations) {
     if (multiplication.pointwise_mode() != "MUL") continue;
-    for (const auto& [gradient_role, output_role] : {std::pair("X", "B"), {"B", "X"}}) {
-      const GraphTensor* gradient = graph.tensor(multiplication, gradient_role);
-      const GraphTensor* output = graph.tensor(multiplication, output_role);
+    for (const auto& [gradient_port, output_port] : {std::pair("X", "B"), {"B", "X"}}) {
+      const GraphTensor* gradient = graph.tensor(multiplication, gradient_port);
+      const GraphTensor* output = graph.tensor(multiplication, output_port);
       if (!is_input(graph, gradient) || !is_input(graph, output) || !has_rank_four(output)) continue;
       for (const Operation& product : graph.operations) {
         if (product.kind != "MATMUL" || graph.tensor(product, "A") != gradient) continue;
@@ -58,6 +58,39 @@ void find_output_and_value(const Graph& graph, Attention& attention) {
       }
     }
   }
+}
+
+// The input that the product behind a result takes as its right side.
+const GraphTensor* right_factor(const Graph& graph, const GraphTensor& result) {
+  const Operation* product =
+      find_source(graph, result.uid, [](const Operation& operation) { return operation.kind == "MATMUL"; });
+  return product != nullptr ? through_reshape(graph, graph.tensor(*product, "B")) : nullptr;
+}
+
+std::string output_role(const Graph& graph, const Attention& attention, const GraphTensor& tensor) {
+  const GraphTensor* factor = right_factor(graph, tensor);
+  if (factor == nullptr || graph.is_consumed(tensor.uid) || tensor.layout.count() == 1) return {};
+  if (!attention.backward) {
+    if (factor->uid != attention.key_uid) return "O";
+    return graph.producer(tensor.uid)->pointwise_mode() == "ADD" ? "stats" : "";
+  }
+  if (factor->uid == attention.query_uid) return "dK";
+  if (factor->uid == attention.key_uid) return "dQ";
+  return factor == attention.value ? "dBias" : "dV";
+}
+
+std::string input_role(const Graph& graph, const Attention& attention, const GraphTensor& tensor) {
+  if (&tensor == attention.statistics) return "stats";
+  if (&tensor == attention.output) return "O";
+  if (&tensor == attention.value) return "V";
+  for (const Operation& operation : graph.operations) {
+    const bool is_left = graph.tensor(operation, "A") == &tensor;
+    const bool is_right = graph.tensor(operation, "B") == &tensor;
+    if (operation.kind == "MATMUL" && (is_left || is_right)) return attention.backward ? "dO" : "V";
+    if (operation.pointwise_mode() == "ADD" && is_right && tensor.layout.dimensions[3] == attention.keys)
+      return "bias";
+  }
+  return {};
 }
 
 std::optional<Attention> fused_attention(const Graph& graph, const Operation& operation) {
@@ -114,6 +147,14 @@ std::optional<Attention> find_attention(const Graph& graph) {
     return attention;
   }
   return std::nullopt;
+}
+
+std::string attention_role(const Graph& graph, const Attention& attention, const GraphTensor& tensor) {
+  if (tensor.uid == attention.query_uid) return "Q";
+  if (tensor.uid == attention.key_uid) return "K";
+  if (!has_rank_four(&tensor)) return {};
+  return graph.producer(tensor.uid) != nullptr ? output_role(graph, attention, tensor)
+                                               : input_role(graph, attention, tensor);
 }
 
 }  // namespace cutape::problem

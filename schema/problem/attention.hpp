@@ -28,4 +28,7 @@ struct Attention {
 // Pointers lead into `graph`.
 std::optional<Attention> find_attention(const Graph& graph);
 
+// "Q", "dK", "stats", "bias" and so on, for a tensor that is not virtual; empty if it has no such name.
+std::string attention_role(const Graph& graph, const Attention& attention, const GraphTensor& tensor);
+
 }  // namespace cutape::problem

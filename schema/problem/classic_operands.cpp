@@ -29,6 +29,7 @@ const Value* stated_size(const Node& call, std::string_view buffer) {
 
 Operand sized_operand(const Node& call, const api::Parameter& parameter, std::int64_t bytes) {
   Operand operand = scratch_operand(std::string(parameter.name), bytes);
+  operand.written = parameter.name == "indices";
   const Element* weight =
       element_of_cudnn(call["rnnDesc"]["cudnnSetRNNDescriptor_v8"]["dataType"].as_integer());
   if (parameter.name.ends_with("weightSpace") && weight != nullptr) {

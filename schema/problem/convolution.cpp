@@ -38,31 +38,38 @@ std::optional<Convolution> Convolution::of_classic(const Node& call) {
   result.dilation = pair_or_array(step, "dilation_h", "dilation_w", "dilationA");
   if (const Value& groups = descriptor["cudnnSetConvolutionGroupCount"]; groups.node)
     result.groups = groups["groupCount"].as_integer();
+  result.flips = step["mode"].as_name() == "CUDNN_CONVOLUTION";
+  result.compute = element_of_cudnn(step["computeType"].as_integer());
   return result;
 }
 
 std::optional<Convolution> Convolution::of_graph(const Graph& graph) {
   const Operation* operation = graph.first("CONVOLUTION_");
   if (operation == nullptr) return std::nullopt;
+  return of_operation(graph, *operation);
+}
+
+Convolution Convolution::of_operation(const Graph& graph, const Operation& operation) {
   const auto layout = [&](const std::string& role) {
-    const GraphTensor* tensor =
-        graph.tensor(*operation, operation->port(role) != nullptr ? role : "D" + role);
+    const GraphTensor* tensor = graph.tensor(operation, operation.port(role) != nullptr ? role : "D" + role);
     return tensor != nullptr ? tensor->layout : Layout{};
   };
   Convolution result{Direction::forward,
                      layout("X"),
                      layout("W"),
                      layout("Y"),
-                     operation->setting("PRE_PADDINGS").as_integers(),
-                     operation->setting("POST_PADDINGS").as_integers(),
-                     operation->setting("FILTER_STRIDES").as_integers(),
-                     operation->setting("DILATIONS").as_integers()};
-  if (operation->kind.ends_with("DATA")) result.direction = Direction::backward_data;
-  if (operation->kind.ends_with("FILTER")) result.direction = Direction::backward_filter;
+                     operation.setting("PRE_PADDINGS").as_integers(),
+                     operation.setting("POST_PADDINGS").as_integers(),
+                     operation.setting("FILTER_STRIDES").as_integers(),
+                     operation.setting("DILATIONS").as_integers()};
+  if (operation.kind.ends_with("DATA")) result.direction = Direction::backward_data;
+  if (operation.kind.ends_with("FILTER")) result.direction = Direction::backward_filter;
   // A graph states no group count: it follows from the channels.
   if (result.x.dimensions.size() > 1 && result.w.dimensions.size() > 1 && result.w.dimensions[1] > 0) {
     result.groups = std::max<std::int64_t>(result.x.dimensions[1] / result.w.dimensions[1], 1);
   }
+  result.flips = operation.setting("CONV_MODE").as_name() == "CUDNN_CONVOLUTION";
+  result.compute = element_of_cudnn(operation.setting("COMP_TYPE").as_integer());
   return result;
 }
 

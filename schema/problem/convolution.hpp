@@ -13,6 +13,7 @@ struct Convolution {
 
   static std::optional<Convolution> of_classic(const Node& call);
   static std::optional<Convolution> of_graph(const Graph& graph);
+  static Convolution of_operation(const Graph& graph, const Operation& operation);
 
   Direction direction = Direction::forward;
   // By their place in the forward pass: `x` is dx in the backward-data direction.
@@ -24,6 +25,8 @@ struct Convolution {
   std::vector<std::int64_t> stride;
   std::vector<std::int64_t> dilation;
   std::int64_t groups = 1;
+  bool flips = false;  // a true convolution, and not a cross-correlation
+  const Element* compute = nullptr;
 };
 
 }  // namespace cutape::problem

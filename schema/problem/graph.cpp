@@ -100,6 +100,7 @@ GraphTensor graph_tensor(const Value& descriptor) {
       attribute("DATA_TYPE").is_null() ? nullptr : element_of_cudnn(attribute("DATA_TYPE").as_integer()),
       attribute("DIMENSIONS").as_integers(), attribute("STRIDES").as_integers()};
   if (const std::int64_t vector = attribute("VECTOR_COUNT").as_integer(); vector > 1) {
+    tensor.vector_count = vector;
     tensor.layout.dimensions.push_back(vector);
     for (std::int64_t& stride : tensor.layout.strides) stride = saturating_product(stride, vector);
     tensor.layout.strides.push_back(1);
@@ -168,6 +169,13 @@ const Operation* Graph::producer(std::int64_t uid) const {
                                [&](const Operation::Port& port) { return port.written && port.uid == uid; });
   });
   return found == operations.end() ? nullptr : &*found;
+}
+
+bool Graph::is_consumed(std::int64_t uid) const {
+  return std::ranges::any_of(operations, [&](const Operation& operation) {
+    return std::ranges::any_of(operation.ports,
+                               [&](const Operation::Port& port) { return !port.written && port.uid == uid; });
+  });
 }
 
 const Operation* Graph::first(std::string_view kind_prefix) const {

@@ -17,6 +17,7 @@ struct GraphTensor {
   bool is_virtual = false;
   bool by_value = false;
   bool reordered = false;
+  std::int64_t vector_count = 0;               // if above 1, the layout has that as a further, last axis
   std::optional<std::int64_t> ragged_offsets;  // the uid of the tensor that holds them
 };
 
@@ -50,6 +51,7 @@ struct Graph {
   [[nodiscard]] const GraphTensor* tensor(std::int64_t uid) const;
   [[nodiscard]] const GraphTensor* tensor(const Operation& operation, std::string_view role) const;
   [[nodiscard]] const Operation* producer(std::int64_t uid) const;
+  [[nodiscard]] bool is_consumed(std::int64_t uid) const;
   [[nodiscard]] const Operation* first(std::string_view kind_prefix) const;
   // "engine 46", with its knobs if asked; empty if none was chosen.
   [[nodiscard]] std::string engine_text(bool with_knobs) const;

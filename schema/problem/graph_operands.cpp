@@ -75,6 +75,25 @@ Content plain_content(const Layout& layout) {
   return layout.count() == 1 ? Content::ones : Content::random;
 }
 
+// "dX" for DX.
+std::string label_of(const std::string& role) {
+  if (role == "STATS") return "stats";
+  return role.starts_with('D') ? "d" + role.substr(1, 1) : role;
+}
+
+void apply_attention(Operand& operand, const Graph& graph, const Attention& attention) {
+  const GraphTensor* tensor = graph.tensor(operand.uid);
+  if (tensor == attention.statistics) operand.content = Content::statistics;
+  if (tensor == attention.output) operand.content = Content::attention_output;
+  if (std::string role = attention_role(graph, attention, *tensor); !role.empty())
+    operand.label = std::move(role);
+  // cudnn-frontend lays the backward pass's row sums and accumulators in its workspace, and zeroes them.
+  if (attention.backward && operand.written && graph.is_consumed(operand.uid)) {
+    operand.content = Content::scratch;
+    operand.is_workspace = true;
+  }
+}
+
 Operand describe(const Graph& graph, const GraphTensor& tensor, std::string path) {
   Operand operand{std::move(path), "tensor " + std::to_string(tensor.uid), tensor.layout,
                   plain_content(tensor.layout), graph.producer(tensor.uid) != nullptr};
@@ -85,7 +104,7 @@ Operand describe(const Graph& graph, const GraphTensor& tensor, std::string path
       if (port.uid != tensor.uid) continue;
       apply_role(operand, graph, operation, port.role);
       if (operation.kind.starts_with("CONVOLUTION") || operation.kind.starts_with("SDPA"))
-        operand.label = port.role;
+        operand.label = label_of(port.role);
     }
   }
   for (const GraphTensor& ragged : graph.tensors) {
@@ -110,10 +129,7 @@ std::vector<Operand> graph_operands(const Node& call) {
                  join_path("variantPack", names::pack_pointers) + (uids.size() == 1 ? "" : item_name(index)));
     if (const Value& scalar = call[names::by_value][std::to_string(tensor->uid)]; scalar.kind == Kind::scalar)
       list(operand, scalar.as_reals());
-    if (attention && tensor == attention->statistics) operand.content = Content::statistics;
-    if (attention && tensor == attention->output) operand.content = Content::attention_output;
-    if (attention && tensor->uid == attention->query_uid) operand.label = "Q";
-    if (attention && tensor->uid == attention->key_uid) operand.label = "K";
+    if (attention) apply_attention(operand, graph, *attention);
     operands.push_back(std::move(operand));
   }
   return operands;

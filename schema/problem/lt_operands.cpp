@@ -91,7 +91,7 @@ class MatmulOperands {
 
   void add_scale(const std::string& name, std::int64_t outer, std::int64_t inner) {
     const Layout one = scale_layout(matmul_.setting(name + "_MODE").as_name(), outer, inner);
-    add(name, one.dimensions.size() == 1 ? one : batched(one, matmul_.d.batch, one.count()), Content::ones,
+    add(name, one.dimensions.size() == 1 ? one : batched(one, matmul_.d.batch, one.count()), Content::scale,
         name == "D_OUT_SCALE");
   }
 
@@ -138,10 +138,10 @@ std::vector<Operand> lt_operands(const Node& call) {
     if (is_vector)
       scalar = batched(scalar, matmul->d.batch, matmul->setting("ALPHA_VECTOR_BATCH_STRIDE").as_integer());
   }
-  operands.push_back({"alpha", "alpha", scalar, Content::ones});
+  operands.push_back({"alpha", "alpha", scalar, Content::scale});
   // The matrix that beta scales may be null only if beta is zero.
   operands.push_back(
-      {"beta", "beta", scalar, call[is_transform ? "B" : "C"].is_null() ? Content::scratch : Content::ones});
+      {"beta", "beta", scalar, call[is_transform ? "B" : "C"].is_null() ? Content::scratch : Content::scale});
   return operands;
 }
 

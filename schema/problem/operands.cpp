@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "schema/model/names.hpp"
+#include "schema/model/text.hpp"
 #include "schema/problem/blas.hpp"
 
 namespace cutape::problem {
@@ -35,8 +36,10 @@ void add_set_buffers(const Node& node, const std::string& parent, std::vector<Op
 
 Operand scratch_operand(std::string path, std::int64_t bytes) {
   std::string label = path.substr(path.rfind('.') + 1);
-  return {std::move(path), std::move(label),
-          Layout::packed(element_named("uint8"), {bytes < 0 ? INT64_MAX : bytes}), Content::scratch};
+  Operand operand{std::move(path), std::move(label),
+                  Layout::packed(element_named("uint8"), {bytes < 0 ? INT64_MAX : bytes}), Content::scratch};
+  operand.is_workspace = lower(operand.label).ends_with("workspace");
+  return operand;
 }
 
 std::vector<std::pair<std::string, Buffer>> buffers_of(const Node& call) {

@@ -13,7 +13,8 @@ enum class Content : std::uint8_t {
   random,
   small,       // random, and small enough for a recurrence or a long sum: weights, a triangular factor
   positive,    // variances
-  ones,        // scales and masks
+  ones,        // masks, and a graph's scales
+  scale,       // powers of two near one
   scratch,     // workspace and the like, which starts as zeros
   listed,      // `values`: lengths, offsets, page numbers, a scalar
   statistics,  // attention's softmax statistics and output, which follow from its other inputs
@@ -37,6 +38,7 @@ struct Operand {
   std::vector<Pointees> pointees = {};      // if it is an array of pointers
   std::int64_t alignment = 0;               // what the job promised the library, if anything
   std::int64_t uid = -1;                    // in a graph
+  bool is_workspace = false;                // what it holds matters neither before the call nor after
 };
 
 // An operand of plain bytes.

@@ -129,11 +129,9 @@ Database Database::read(const std::filesystem::path& path) {
 }
 
 Database Database::draft(const std::filesystem::path& path, const std::string& name) {
-  std::error_code error;
-  const bool is_new = std::filesystem::file_size(path, error) == 0 || error;
   Database database(std::filesystem::absolute(path), SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, name);
   database.execute("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF");
-  if (is_new) database.execute(trace_sql);
+  database.execute(trace_sql);
   return database;
 }
 

@@ -13,7 +13,7 @@ struct sqlite3_stmt;
 
 namespace cutape::store {
 
-inline constexpr int format_version = 1;
+inline constexpr int format_version = 2;
 
 struct Blob {
   std::string_view bytes;
@@ -66,11 +66,12 @@ class Database {
   // An existing trace. Throws BadInput, naming the cause, for anything else.
   static Database read(const std::filesystem::path& path);
   // A private file that becomes a trace once it is whole, so nothing guards it against a crash. It gets
-  // the schema if it is empty. Errors call it `name`.
+  // whatever it lacks of the schema. Errors call it `name`.
   static Database draft(const std::filesystem::path& path, const std::string& name);
 
   [[nodiscard]] Statement prepare(std::string_view sql) const;
   void execute(const std::string& sql) const;
+  [[nodiscard]] const std::string& name() const { return name_; }
 
  private:
   Database(const std::filesystem::path& path, int flags, std::string name);

@@ -21,6 +21,7 @@ constexpr auto process_tables = std::to_array<OwnedTable>({{"environment", "owne
                                                            {"outcome", "process"},
                                                            {"event", "process"},
                                                            {"function_count", "process"},
+                                                           {"chunk_use", "process"},
                                                            {"process", "id"}});
 
 }  // namespace
@@ -49,6 +50,7 @@ bool remove_other_runs(const Database& database, const std::string& run) {
 
 void remove_unused_rows(const Database& database) {
   database.execute(R"(
+    PRAGMA secure_delete = ON;
     BEGIN;
     DELETE FROM call WHERE node NOT IN (SELECT call FROM outcome);
     CREATE TEMP TABLE used (id INTEGER PRIMARY KEY);
@@ -61,8 +63,10 @@ void remove_unused_rows(const Database& database) {
     DELETE FROM symbol WHERE module NOT IN used;
     DELETE FROM node WHERE id NOT IN used;
     DROP TABLE used;
-    COMMIT;
-    VACUUM)");
+    DELETE FROM chunk WHERE id NOT IN (SELECT chunk FROM chunk_use);
+    COMMIT)");
+  // This copies the whole trace through memory, which tensors may not fit in.
+  if (!database.prepare("SELECT 1 FROM chunk").next()) database.execute("VACUUM");
 }
 
 void merge_into(const Database& database, const std::filesystem::path& other) {
@@ -77,18 +81,26 @@ void merge_into(const Database& database, const std::filesystem::path& other) {
        rows.next();) {
     newer.push_back(rows.integer());
   }
+  // An older format lacks some tables.
+  const auto has = [&](const char* table) {
+    return !std::string_view(table).starts_with("chunk") ||
+           database.prepare("SELECT 1 FROM other.sqlite_master WHERE name = ?").with(table).next();
+  };
   bool replaced = false;
   for (const std::int64_t process : newer) {
     replaced = remove_process(database, process) || replaced;
     for (const auto& [table, owner] : process_tables) {
+      if (!has(table)) continue;
       database
           .prepare(fmt::format("INSERT OR IGNORE INTO main.{0} SELECT * FROM other.{0} WHERE {1} = ?", table,
                                owner))
           .run(process);
     }
   }
-  for (const char* table : {"run", "node", "field", "call", "symbol"})
-    database.execute(fmt::format("INSERT OR IGNORE INTO main.{0} SELECT * FROM other.{0}", table));
+  for (const char* table : {"run", "node", "field", "call", "symbol", "chunk"}) {
+    if (has(table))
+      database.execute(fmt::format("INSERT OR IGNORE INTO main.{0} SELECT * FROM other.{0}", table));
+  }
   // A run has variables too, and a process that left no journal has only a gap.
   database.execute(R"(
     INSERT OR IGNORE INTO main.environment SELECT * FROM other.environment WHERE owner IN (SELECT id FROM other.run);

@@ -11,6 +11,7 @@
 
 #include "schema/journal/location.hpp"
 #include "schema/model/error.hpp"
+#include "schema/store/chunks.hpp"
 #include "schema/store/fold.hpp"
 #include "schema/store/merge.hpp"
 
@@ -98,6 +99,7 @@ class Pending {
         !only_run.empty() && !running && !contents.facts.empty() && !has_fact(contents, "run", only_run);
     database.prepare("DELETE FROM gap WHERE process = ?").run(gap_owner());
     fold_within_limit(database, *snapshot, std::move(contents), file(journal::spill_suffix), ending);
+    fold_chunks(database, static_cast<std::int64_t>(snapshot->header.id), file(journal::tensors_suffix));
     return ending == "exited" || ending == "vanished" || unwanted;
   }
 
@@ -106,6 +108,7 @@ class Pending {
             file(journal::journal_suffix),
             file(journal::link_suffix),
             file(journal::spill_suffix),
+            file(journal::tensors_suffix),
             file(journal::lost_suffix),
             file(".draft")};
   }

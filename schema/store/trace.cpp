@@ -230,6 +230,10 @@ std::vector<Event> Trace::notable_events(Digest call) const {
   return notable_[call];
 }
 
+std::vector<Event> Trace::inspected_events() const {
+  return read_events("flags & 128 AND details IS NOT NULL ORDER BY started_ns");
+}
+
 std::optional<Event> Trace::first_on_dead_context(std::int64_t process) const {
   const auto events = read_events(fmt::format(
       "process = {} AND context_error IS NOT NULL AND outer_call IS NULL ORDER BY started_ns LIMIT 1",

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "schema/journal/format.hpp"
+#include "schema/store/chunks.hpp"
 #include "schema/store/nodes.hpp"
 #include "schema/store/settle.hpp"
 #include "schema/store/versions.hpp"
@@ -136,6 +137,9 @@ class Trace {
   [[nodiscard]] std::vector<Event> notable_events(Digest call) const;
   // The first of them that ended as the outcome did, in its process.
   [[nodiscard]] std::optional<Event> event_of(const Outcome& outcome) const;
+  // Those with tensors or a finding of --watch, oldest first.
+  [[nodiscard]] std::vector<Event> inspected_events() const;
+  [[nodiscard]] const ChunkReader& chunks() const { return chunks_; }
   [[nodiscard]] std::optional<Event> first_on_dead_context(std::int64_t process) const;
   // The process's last compute call before that one which found the context alive.
   [[nodiscard]] std::optional<Event> last_healthy_before(const Event& victim) const;
@@ -149,6 +153,7 @@ class Trace {
   std::filesystem::path path_;
   Database database_;
   mutable NodeReader nodes_;
+  ChunkReader chunks_{database_};
   std::vector<Process> processes_;
   mutable std::optional<std::vector<Outcome>> outcomes_;
   mutable std::map<Digest, std::vector<Event>> notable_;  // all of them, once any is asked for

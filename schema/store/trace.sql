@@ -1,10 +1,11 @@
 -- A cutape trace. Scripts should use the views at the end, which keep their columns in every release.
 -- Times are nanoseconds since 1970. Ids are hashes or random, so two traces merge without renumbering.
+-- The format only gains tables, so running this on an older trace brings it up to date.
 
 PRAGMA application_id = 1668633712;  -- "cuTp"
-PRAGMA user_version = 1;             -- the format version
+PRAGMA user_version = 2;             -- the format version
 
-CREATE TABLE run (
+CREATE TABLE IF NOT EXISTS run (
   -- One `cutape record`. Under a launcher, the ranks' rows share a name.
   id INTEGER PRIMARY KEY,
   name TEXT NOT NULL,
@@ -17,7 +18,7 @@ CREATE TABLE run (
   signal INTEGER
 );
 
-CREATE TABLE process (
+CREATE TABLE IF NOT EXISTS process (
   -- A process that called a vendor library. After exec it is another row with the same pid.
   id INTEGER PRIMARY KEY,
   run TEXT NOT NULL,          -- the same for all processes of one launch
@@ -42,7 +43,7 @@ CREATE TABLE process (
   dropped_events INTEGER NOT NULL
 );
 
-CREATE TABLE environment (
+CREATE TABLE IF NOT EXISTS environment (
   -- An allow-list of variables, of a process or a run.
   owner INTEGER NOT NULL,
   name TEXT NOT NULL,
@@ -50,14 +51,14 @@ CREATE TABLE environment (
   PRIMARY KEY (owner, name)
 ) WITHOUT ROWID;
 
-CREATE TABLE gap (
+CREATE TABLE IF NOT EXISTS gap (
   -- Something that the trace lacks, in words.
   process INTEGER NOT NULL,
   text TEXT NOT NULL,
   PRIMARY KEY (process, text)
 ) WITHOUT ROWID;
 
-CREATE TABLE gpu (
+CREATE TABLE IF NOT EXISTS gpu (
   process INTEGER NOT NULL REFERENCES process,
   ordinal INTEGER NOT NULL,
   name TEXT NOT NULL,
@@ -68,7 +69,7 @@ CREATE TABLE gpu (
   PRIMARY KEY (process, ordinal)
 ) WITHOUT ROWID;
 
-CREATE TABLE library (
+CREATE TABLE IF NOT EXISTS library (
   -- A CUDA library file that the process really loaded.
   process INTEGER NOT NULL REFERENCES process,
   position INTEGER NOT NULL,  -- in load order
@@ -83,13 +84,13 @@ CREATE TABLE library (
   PRIMARY KEY (process, position)
 ) WITHOUT ROWID;
 
-CREATE TABLE node (
+CREATE TABLE IF NOT EXISTS node (
   -- A call, descriptor, list or set of details. Its id is the hash of its whole tree.
   id INTEGER PRIMARY KEY,
   type TEXT NOT NULL          -- for a call, the function
 );
 
-CREATE TABLE field (
+CREATE TABLE IF NOT EXISTS field (
   node INTEGER NOT NULL REFERENCES node,
   position INTEGER NOT NULL,
   name TEXT NOT NULL,
@@ -102,14 +103,14 @@ CREATE TABLE field (
   PRIMARY KEY (node, position)
 ) WITHOUT ROWID;
 
-CREATE TABLE fact (
-  -- What else is known of a process, as trees: toolchain, framework, and the fatal_launch that --blame found.
+CREATE TABLE IF NOT EXISTS fact (
+  -- What else is known of a process, as trees: toolchain, framework, watch, and the fatal_launch of --blame.
   process INTEGER NOT NULL REFERENCES process,
   node INTEGER NOT NULL REFERENCES node,
   PRIMARY KEY (process, node)
 ) WITHOUT ROWID;
 
-CREATE TABLE call (
+CREATE TABLE IF NOT EXISTS call (
   -- A distinct call.
   node INTEGER PRIMARY KEY REFERENCES node,
   id TEXT NOT NULL,           -- the first twelve hexadecimal digits of `node`
@@ -117,7 +118,7 @@ CREATE TABLE call (
   summary TEXT NOT NULL
 );
 
-CREATE TABLE outcome (
+CREATE TABLE IF NOT EXISTS outcome (
   -- How often a call ended one way in one process. The counts are exact.
   call INTEGER NOT NULL REFERENCES call,
   process INTEGER NOT NULL REFERENCES process,
@@ -131,9 +132,9 @@ CREATE TABLE outcome (
   host_ns INTEGER NOT NULL,   -- time spent inside the library; 0 for plain descriptor calls
   message TEXT                -- the library's own reason, the latest time that it gave one
 );
-CREATE INDEX outcome_by_call ON outcome (call);
+CREATE INDEX IF NOT EXISTS outcome_by_call ON outcome (call);
 
-CREATE TABLE event (
+CREATE TABLE IF NOT EXISTS event (
   -- One occurrence of a call: its first, each distinct failure's first and latest, and the latest of all.
   process INTEGER NOT NULL REFERENCES process,
   sequence INTEGER NOT NULL,  -- rises within a thread
@@ -147,7 +148,8 @@ CREATE TABLE event (
   duration_ns INTEGER NOT NULL,
   status TEXT,
   -- 1 returned, 2 made by a vendor library, 4 during stream capture, 8 a probe,
-  -- 16 left by an exception or the end of its thread, 32 the call's first occurrence
+  -- 16 left by an exception or the end of its thread, 32 the call's first occurrence,
+  -- 128 its details hold tensors or what --watch found
   flags INTEGER NOT NULL,
   context_error INTEGER,      -- the CUDA error of a context that was already dead on entry
   addresses BLOB,             -- 8 bytes each, in the order of the "pointers" in the call's first details
@@ -155,7 +157,7 @@ CREATE TABLE event (
   PRIMARY KEY (process, sequence)
 ) WITHOUT ROWID;
 
-CREATE TABLE symbol (
+CREATE TABLE IF NOT EXISTS symbol (
   -- What a return address of a stack stands for.
   module INTEGER NOT NULL REFERENCES node,
   address INTEGER NOT NULL,
@@ -165,7 +167,7 @@ CREATE TABLE symbol (
   PRIMARY KEY (module, address)
 ) WITHOUT ROWID;
 
-CREATE TABLE function_count (
+CREATE TABLE IF NOT EXISTS function_count (
   -- Every call from outside the vendor libraries, dropped or not.
   process INTEGER NOT NULL REFERENCES process,
   function TEXT NOT NULL,
@@ -173,13 +175,25 @@ CREATE TABLE function_count (
   PRIMARY KEY (process, function)
 ) WITHOUT ROWID;
 
-CREATE VIEW calls AS
+CREATE TABLE IF NOT EXISTS chunk (
+  -- Up to 1 MiB of a tensor whose padding has been left out. An event's details list each tensor's chunks.
+  id INTEGER PRIMARY KEY,     -- XXH3 of the bytes
+  zstd BLOB NOT NULL
+);
+
+CREATE TABLE IF NOT EXISTS chunk_use (
+  process INTEGER NOT NULL REFERENCES process,
+  chunk INTEGER NOT NULL REFERENCES chunk,
+  PRIMARY KEY (process, chunk)
+) WITHOUT ROWID;
+
+CREATE VIEW IF NOT EXISTS calls AS
 SELECT call.id AS call, node.type AS function, summary, status, sum(count) AS count
 FROM call JOIN node ON node.id = call.node JOIN outcome ON outcome.call = call.node
 GROUP BY call.node, status
 ORDER BY min(first_ns);
 
-CREATE VIEW failures AS
+CREATE VIEW IF NOT EXISTS failures AS
 SELECT call.id AS call, node.type AS function, summary, status, sum(count) AS count,
        max(message) AS message, min(routine) AS routine
 FROM call JOIN node ON node.id = call.node JOIN outcome ON outcome.call = call.node
@@ -188,7 +202,7 @@ GROUP BY call.node, status
 ORDER BY min(first_ns);
 
 -- A chain of joins rather than a recursion, so that asking for one call walks one tree.
-CREATE VIEW arguments AS
+CREATE VIEW IF NOT EXISTS arguments AS
 SELECT call.id AS call,
        replace(a.name || ifnull('.' || b.name, '') || ifnull('.' || c.name, '') || ifnull('.' || d.name, '')
                || ifnull('.' || e.name, '') || ifnull('.' || f.name, '') || ifnull('.' || g.name, '')
@@ -210,9 +224,9 @@ LEFT JOIN field j ON j.node = i.child
 LEFT JOIN field k ON k.node = j.child
 LEFT JOIN field l ON l.node = k.child;
 
-CREATE VIEW libraries AS
+CREATE VIEW IF NOT EXISTS libraries AS
 SELECT pid, name, version, path FROM library JOIN process ON process.id = library.process
 ORDER BY started_ns, process.id, position;
 
-CREATE VIEW function_counts AS
+CREATE VIEW IF NOT EXISTS function_counts AS
 SELECT function, sum(count) AS count FROM function_count GROUP BY function;

@@ -22,7 +22,8 @@ def record_failure(name, trace):
             pytest.skip("set CUTAPE_NEWER_CUBLAS to a libcublas.so.13 newer than PyTorch's")
         arguments = [os.environ["CUTAPE_NEWER_CUBLAS"]]
     job = python(f"failures/{name.removesuffix('_blamed')}.py", *arguments)
-    return record_job(trace, job, flags=["--blame"] if name.endswith("_blamed") else [])
+    flags = ["--blame"] if name.endswith("_blamed") else ["--watch"] if name.endswith("_nan") else []
+    return record_job(trace, job, flags=flags)
 
 
 @pytest.mark.parametrize("name", TRUTHS)

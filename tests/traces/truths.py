@@ -13,6 +13,12 @@ TRUTHS = {
         "the culprit",
     ),
     "assert_then_gemm_blamed": ("dead-context", "earlier-kernel", ["gather"], "the culprit"),
+    "attention_backward_nan": (
+        "non-finite",
+        "library",
+        ["attention bwd", "NaN or Inf in dQ", "true result is finite"],
+        None,
+    ),
     "bad_leading_dimension": (
         "invalid-argument",
         "arguments",

@@ -109,7 +109,7 @@ class Backward {
   void fill(std::int64_t uid, Content content, std::vector<double> values) {
     const Layout& layout = graph_.tensor(uid)->layout;
     const Operand operand{std::to_string(uid), "", layout, content, false, std::move(values)};
-    inputs_[uid] = &patterns_.try_emplace(uid, operand, layout, 7).first->second;
+    inputs_[uid] = &patterns_.try_emplace(uid, operand, layout, replay::Synthetic{7}).first->second;
   }
 
   [[nodiscard]] std::vector<double> row_errors(const replay::AttentionForward& result, std::int64_t head,

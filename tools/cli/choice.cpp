@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "schema/journal/selection.hpp"
 #include "schema/model/error.hpp"
 #include "schema/model/text.hpp"
 #include "tools/diagnose/diagnose.hpp"
@@ -30,7 +31,10 @@ Outcome most_telling_outcome(const store::Trace& trace, Digest call) {
 }
 
 Choice choose_call(const store::Trace& trace, const std::string& prefix) {
-  if (!prefix.empty()) return {most_telling_outcome(trace, trace.find_call(prefix)), ""};
+  if (!prefix.empty()) {
+    const journal::Selector named(prefix);
+    return {most_telling_outcome(trace, trace.find_call(named.pattern)), "", named.occurrence};
+  }
   const std::vector<Outcome>& all = trace.outcomes();
   if (all.empty())
     throw BadInput(trace.path().string() + " holds no calls: the job made none that cutape could see");
@@ -45,6 +49,8 @@ Choice choose_call(const store::Trace& trace, const std::string& prefix) {
     if (failure != all.end())
       return {*failure, failure->status ? "the first real failure" : "the call that never returned"};
   }
+  if (const std::vector<store::Event> captured = trace.inspected_events(); !captured.empty())
+    return {most_telling_outcome(trace, captured.front().call), "nothing failed, so the first captured call"};
   const Outcome& last = *std::ranges::max_element(all, {}, [](const Outcome& outcome) {
     return std::tuple(!outcome.nested, outcome.category == "compute", outcome.last_ns);
   });

@@ -8,8 +8,9 @@
 namespace cutape::cli {
 
 struct Choice {
-  store::Outcome outcome;  // the most telling way in which it ended
-  std::string reason;      // why it was picked; empty if the user named it
+  store::Outcome outcome;       // the most telling way in which it ended
+  std::string reason;           // why it was picked; empty if the user named it
+  std::int64_t occurrence = 0;  // from CALL@N
 };
 
 // The call with this id or prefix, or without one the call that best explains the failure.

@@ -4,6 +4,7 @@
 
 #include "tools/cli/json.hpp"
 #include "tools/cli/output.hpp"
+#include "tools/diagnose/captures.hpp"
 
 namespace cutape::cli {
 namespace {
@@ -27,6 +28,25 @@ std::string contents_text(const store::Trace& trace) {
   return fmt::format("{} from {}{}", counted(totals.calls, "call"),
                      counted(std::ssize(trace.processes()), "process"),
                      totals.failures > 0 ? ", " + count_text(totals.failures) + " failed" : "");
+}
+
+std::string tensors_text(const store::Trace& trace) {
+  const bool watched = std::ranges::any_of(trace.processes(), [&](const store::Process& process) {
+    return std::ranges::any_of(trace.facts(process.id),
+                               [](const NodeRef& fact) { return fact->type() == "watch"; });
+  });
+  std::int64_t captured = 0;
+  bool damaged = false;
+  for (const diagnose::Captured& each : diagnose::captures_of(trace)) {
+    captured += each.recording.capture.has_data() ? 1 : 0;
+    damaged = damaged || !each.recording.capture.damaged_outputs.empty();
+  }
+  const std::string looked = !watched  ? "Tensor values are not checked"
+                             : damaged ? "A watched call gave NaN or Inf"
+                                       : "No watched call gave NaN or Inf";
+  return captured == 0
+             ? looked
+             : fmt::format("{}; the trace holds the tensors of {}", looked, counted(captured, "call"));
 }
 
 void print_contents(const store::Trace& trace, bool json) {

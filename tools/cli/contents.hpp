@@ -13,4 +13,7 @@ std::string contents_text(const store::Trace& trace);
 // That line or its JSON form, on standard output.
 void print_contents(const store::Trace& trace, bool json);
 
+// What --watch and --capture saw, as a sentence without its full stop.
+std::string tensors_text(const store::Trace& trace);
+
 }  // namespace cutape::cli

@@ -77,8 +77,7 @@ int diagnose_trace(const TraceOptions& options) {
     print_json({{"findings", list}, {"gaps", diagnose::blind_spots(trace)}});
   } else {
     if (!found)
-      print(
-          fmt::format("Nothing wrong was found in {}. Tensor values are not checked.", contents_text(trace)));
+      print(fmt::format("Nothing wrong was found in {}. {}.", contents_text(trace), tensors_text(trace)));
     print_findings(trace, findings, stdout);
     for (const std::string& gap : diagnose::blind_spots(trace)) tell(gap);
   }

@@ -24,6 +24,7 @@ class CommandLine {
     add_list();
     add_show();
     add_replay();
+    add_tensors();
     add_merge();
     add_others();
   }
@@ -85,6 +86,20 @@ class CommandLine {
         ->envname(journal::journal_folder_variable);
     command.add_flag("--blame", record_.blame,
                      "Wait after every kernel launch, to name the one that kills the context; slow");
+    command.add_flag("--watch", record_.watch,
+                     "Find the first call that turns finite inputs into NaN or Inf, and capture it");
+    command
+        .add_option(
+            "--capture", record_.capture,
+            "Save the tensors of each matching call's first occurrence, or with @N its Nth; may be repeated")
+        ->type_name("CALL|GLOB")
+        ->allow_extra_args(false)
+        ->envname(journal::capture_variable);
+    command
+        .add_option("--capture-limit", record_.capture_limit,
+                    "The most tensor data that a process saves; 16G by default")
+        ->type_name("SIZE")
+        ->envname(journal::capture_limit_variable);
     command.add_flag("-f,--force", record_.force, "Replace an existing trace");
     command.add_option("COMMAND", record_.command, "The job and its arguments")->required();
     command.positionals_at_end();
@@ -126,11 +141,39 @@ class CommandLine {
     command.add_flag("--all", replay_.all, "Replay every distinct compute call")->excludes("CALL");
     command.add_option("--libs", replay_.libraries, "Take the vendor's libraries from this folder")
         ->type_name("DIR");
+    command
+        .add_option("--data", replay_.data,
+                    "What to run it on; by default the job's own data, where it was captured")
+        ->transform(CLI::IsMember({"recorded", "synthetic"}, CLI::ignore_case));
+    command.add_flag("--check", replay_.check,
+                     "Compare the results with a CPU reference in double precision");
+    command
+        .add_option(
+            "--check-seconds", replay_.check_seconds,
+            "Like --check, with a sample that takes about this long on one core; 8 by default, 1 with --all")
+        ->check(CLI::Range(0.001, 1e5).description(""));
+    command.add_option("--repeat", replay_.repeat, "Run it N times, and report outputs that differ")
+        ->type_name("N")
+        ->check(CLI::Range(1, 1000000).description(""));
+    command
+        .add_flag("--cpu", replay_.cpu, "Run only the reference, and judge the job's recorded outputs by it")
+        ->excludes("--libs", "--repeat");
     command.add_option("--seed", replay_.seed, "The seed of the synthetic data");
     command
         .add_option("--timeout", replay_.timeout_seconds,
                     "Seconds after which a call counts as hung; 120 by default")
         ->check(CLI::Range(0.01, 1e6).description(""));
+  }
+
+  void add_tensors() {
+    CLI::App& command =
+        add_verb("tensors", "List a captured call's tensors, or write them out for NumPy or PyTorch",
+                 "tensors job.db -o call.safetensors", [this] { return tensors(tensors_); });
+    add_trace(command, tensors_, true);
+    command
+        .add_option("-o,--output", tensors_.output,
+                    "A folder for .npy files, or one file that ends in .safetensors")
+        ->type_name("PATH");
   }
 
   void add_merge() {
@@ -161,6 +204,7 @@ class CommandLine {
   ListOptions list_;
   ShowOptions show_;
   ReplayOptions replay_;
+  TensorsOptions tensors_;
   MergeOptions merge_;
   FoldOptions fold_;
   bool coverage_json_ = false;

@@ -1,6 +1,7 @@
 #include "tools/cli/output.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <array>
 #include <ctime>
@@ -60,14 +61,8 @@ void print_table(const std::vector<std::string>& headings,
   for (const auto& row : rows) print_row(row);
 }
 
-std::string count_text(std::int64_t count) {
-  std::string digits = std::to_string(count);
-  for (auto at = std::ssize(digits) - 3; at > (count < 0 ? 1 : 0); at -= 3) digits.insert(at, 1, ',');
-  return digits;
-}
-
-std::string counted(std::int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count_text(count), noun, count == 1 ? "" : noun.ends_with('s') ? "es" : "s");
+void show_progress(std::string_view line) {
+  if (isatty(STDERR_FILENO) != 0) fmt::print(stderr, "{:72.72}\r", line);
 }
 
 std::string duration_text(double nanoseconds) {

@@ -7,22 +7,22 @@
 #include <string_view>
 #include <vector>
 
+#include "schema/model/text.hpp"
+
 namespace cutape::cli {
 
 // One line; a line break in it is escaped too.
 void print(std::string_view line = {}, std::FILE* stream = stdout);
 // "cutape: ..." on standard error.
 void tell(std::string_view line);
+// On a terminal, a line that the next one replaces. An empty one clears it.
+void show_progress(std::string_view line);
 // A labelled line. The text may have several, which are then indented alike.
 void print_field(std::string_view label, std::string_view text, std::FILE* stream = stdout);
 
 // Columns whose heading starts with '>' are aligned to the right.
 void print_table(const std::vector<std::string>& headings, const std::vector<std::vector<std::string>>& rows);
 
-// "1,305"
-std::string count_text(std::int64_t count);
-// "1 call", "1,305 calls"
-std::string counted(std::int64_t count, std::string_view noun);
 // "12.3 us", "4.50 s"
 std::string duration_text(double nanoseconds);
 // Local time, to the microsecond.

@@ -10,6 +10,7 @@
 
 #include "schema/journal/environment.hpp"
 #include "schema/journal/location.hpp"
+#include "schema/journal/selection.hpp"
 #include "schema/model/error.hpp"
 #include "schema/model/text.hpp"
 #include "schema/store/fold.hpp"
@@ -18,6 +19,7 @@
 #include "tools/cli/job.hpp"
 #include "tools/cli/output.hpp"
 #include "tools/cli/verbs.hpp"
+#include "tools/diagnose/captures.hpp"
 #include "tools/diagnose/diagnose.hpp"
 
 namespace cutape::cli {
@@ -133,6 +135,13 @@ void check_writable(const fs::path& path) {
                                error == ENOENT ? "its folder does not exist" : std::strerror(error)));
 }
 
+std::vector<journal::Selector> selectors_of(const RecordOptions& options) {
+  std::vector<journal::Selector> all;
+  for (const std::string& text : options.capture)
+    std::ranges::move(journal::parse_selection(text), std::back_inserter(all));
+  return all;
+}
+
 std::map<std::string, std::string> job_variables(const RecordOptions& options) {
   const std::string preloaded = journal::environment("LD_PRELOAD");
   std::map<std::string, std::string> variables = {
@@ -141,6 +150,15 @@ std::map<std::string, std::string> job_variables(const RecordOptions& options) {
                          : shim_path() + (preloaded.empty() ? "" : ":" + preloaded)},
       {journal::recorder_variable, journal::process_birth(getpid())}};
   if (options.blame) variables[journal::blame_variable] = "1";
+  if (options.watch) variables[journal::watch_variable] = "1";
+  if (!selectors_of(options).empty())
+    variables[journal::capture_variable] = fmt::format("{}", fmt::join(options.capture, ","));
+  if (!options.capture_limit.empty()) {
+    if (!parse_size(options.capture_limit))
+      throw BadInput(
+          fmt::format("--capture-limit is '{}', and must be a size, such as 2G", options.capture_limit));
+    variables[journal::capture_limit_variable] = options.capture_limit;
+  }
   if (!options.keep.empty()) variables[journal::keep_variable] = options.keep;
   if (!options.max_size.empty()) {
     const auto size = parse_size(options.max_size);
@@ -154,11 +172,35 @@ std::map<std::string, std::string> job_variables(const RecordOptions& options) {
   return variables;
 }
 
-void report(const fs::path& path, bool job_failed) {
+// Says what --capture and --watch got. Returns whether that includes damage.
+bool report_tensors(const store::Trace& trace, const RecordOptions& options) {
+  const std::vector<diagnose::Captured> captures = diagnose::captures_of(trace);
+  if (options.watch || !options.capture.empty() || !captures.empty()) {
+    tell(tensors_text(trace));
+    for (const std::string& gap : trace.gaps()) tell(gap);
+  }
+  for (const journal::Selector& selector : selectors_of(options)) {
+    const auto is_wanted = [&](const diagnose::Captured& each) {
+      return selector.matches(each.call->type(), call_id(each.event.call)) &&
+             each.recording.capture.has_data() &&
+             each.recording.capture.occurrence == std::max<std::int64_t>(selector.occurrence, 1);
+    };
+    if (std::ranges::none_of(captures, is_wanted))
+      tell(fmt::format("nothing was captured for {}{}", selector.pattern,
+                       selector.occurrence > 0 ? fmt::format("@{}", selector.occurrence) : ""));
+  }
+  return std::ranges::any_of(captures, [](const diagnose::Captured& each) {
+    return !each.recording.capture.damaged_outputs.empty();
+  });
+}
+
+void report(const fs::path& path, const RecordOptions& options, bool job_failed) {
   const store::Trace trace(path, store::Trace::as_it_is);
   tell(fmt::format("{}: {}", path.string(), contents_text(trace)));
-  if (job_failed) return print_findings(trace, diagnose::diagnose(trace), stderr);
-  if (!trace.outcomes().empty()) tell("next: " + command_text({"diagnose", path.string()}));
+  if (report_tensors(trace, options) || job_failed)
+    return print_findings(trace, diagnose::diagnose(trace), stderr);
+  if (!trace.outcomes().empty())
+    tell("next: " + command_text({options.capture.empty() ? "diagnose" : "replay", path.string()}));
 }
 
 }  // namespace
@@ -195,7 +237,7 @@ int record(const RecordOptions& options) {
   for (const fs::path& path : traces) {
     try {
       store::settle(path, run);
-      report(path, run.exit_code != 0);
+      report(path, options, run.exit_code != 0);
     } catch (const std::exception& error) {
       // The job's exit code is not ours to change.
       tell(fmt::format("{}{}", error.what(),

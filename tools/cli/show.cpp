@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -10,6 +10,7 @@
 #include "tools/cli/output.hpp"
 #include "tools/cli/show_process.hpp"
 #include "tools/cli/verbs.hpp"
+#include "tools/diagnose/captures.hpp"
 
 namespace cutape::cli {
 namespace {
@@ -94,6 +95,15 @@ void print_event(const store::Trace& trace, const Event& event) {
     print_field("library", fmt::format("{} {} {}", library->name, library->version, library->path));
 }
 
+std::vector<std::int64_t> captured_occurrences(const store::Trace& trace, Digest call) {
+  std::vector<std::int64_t> occurrences;
+  for (const diagnose::Captured& each : diagnose::captures_of(trace)) {
+    if (each.event.call == call && each.recording.capture.has_data())
+      occurrences.push_back(each.recording.capture.occurrence);
+  }
+  return occurrences;
+}
+
 void print_call(const store::Trace& trace, const Choice& choice, const Account& account) {
   const store::Outcome& chosen = choice.outcome;
   const NodeRef call = trace.node(chosen.call);
@@ -111,6 +121,11 @@ void print_call(const store::Trace& trace, const Choice& choice, const Account& 
   }
   print_field(chosen.succeeded() ? "remarks" : "reason", account.details["message"].bytes);
   if (account.event) print_event(trace, *account.event);
+  const std::vector<std::int64_t> captured = captured_occurrences(trace, chosen.call);
+  if (!captured.empty())
+    print_field("tensors",
+                fmt::format("of occurrence {}: {}", fmt::join(captured, ", "),
+                            command_text({"tensors", trace.path().string(), call_id(chosen.call)})));
   TreePrinter printer;
   printer.print_section("arguments", Value::tree(call));
   for (const char* section : {"outputs", "pointers", "memory"})
@@ -167,6 +182,7 @@ Json call_json(const store::Trace& trace, const Choice& choice, const Account& a
                                     {"function", frame["function"].bytes}});
   }
   json["stack_is_own"] = account.stack_is_own;
+  json["captured_occurrences"] = captured_occurrences(trace, choice.outcome.call);
   return json;
 }
 

@@ -14,6 +14,9 @@ struct RecordOptions {
   std::string journal_folder;
   bool force = false;
   bool blame = false;
+  bool watch = false;
+  std::vector<std::string> capture;
+  std::string capture_limit;
   std::vector<std::string> command;
 };
 int record(const RecordOptions& options);
@@ -51,8 +54,18 @@ struct ReplayOptions : TraceOptions {
   std::string libraries;
   std::uint64_t seed = 0;
   double timeout_seconds = 120;
+  std::string data;
+  bool check = false;
+  double check_seconds = 0;
+  std::int64_t repeat = 1;
+  bool cpu = false;
 };
 int replay(const ReplayOptions& options);
+
+struct TensorsOptions : TraceOptions {
+  std::string output;
+};
+int tensors(const TensorsOptions& options);
 
 struct MergeOptions {
   std::vector<std::string> traces;

@@ -27,6 +27,8 @@ constexpr auto rules = std::to_array<Rule>({
     {"misaligned-pointer", misaligned_pointer},
     {"buffer-overrun", buffer_overrun},
     {"wrong-device", wrong_device},
+    {"non-finite-input", non_finite_input},
+    {"non-finite", non_finite},
     {"dead-context", dead_context},
     {"out-of-memory", out_of_memory},
     {"no-engine", no_engine},
@@ -56,6 +58,14 @@ std::string source_of(const Evidence& evidence, Digest call) {
     if (!other.empty()) return "first seen at " + other;
   }
   return {};
+}
+
+std::int64_t first_trouble_ns(const Evidence& evidence) {
+  std::int64_t first = evidence.failures.empty() ? INT64_MAX : evidence.failures.front().outcome.first_ns;
+  for (const Captured& each : evidence.captures) {
+    if (!each.recording.capture.damaged_outputs.empty()) first = std::min(first, each.event.started_ns);
+  }
+  return first;
 }
 
 void apply_rules(Evidence& evidence) {
@@ -98,13 +108,14 @@ std::vector<Finding> diagnose(const store::Trace& trace) {
   // With no process at all, the rules see one that made no call.
   const std::vector<store::Process> nobody(trace.processes().empty() ? 1 : 0);
 
+  const std::vector<Captured> captures = captures_of(trace);
   std::multimap<std::int64_t, Findings> by_first_failure;
   for (const store::Process& process : nobody.empty() ? trace.processes() : nobody) {
     Evidence evidence(trace, process, std::move(outcomes[process.id]));
+    std::ranges::copy_if(captures, std::back_inserter(evidence.captures),
+                         [&](const Captured& each) { return each.event.process == process.id; });
     apply_rules(evidence);
-    by_first_failure.emplace(
-        evidence.failures.empty() ? INT64_MAX : evidence.failures.front().outcome.first_ns,
-        std::move(evidence.found));
+    by_first_failure.emplace(first_trouble_ns(evidence), std::move(evidence.found));
   }
   Findings all;
   for (auto& [time, findings] : by_first_failure) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "schema/store/trace.hpp"
+#include "tools/diagnose/captures.hpp"
 #include "tools/diagnose/finding.hpp"
 
 namespace cutape::diagnose {
@@ -57,7 +58,8 @@ class Evidence {
   std::vector<store::Outcome> outcomes;  // oldest first
   std::vector<Case> failures;            // real ones, and calls that never returned
   std::vector<Case> computations;        // the job's own compute calls, however they ended
-  std::vector<Finding> found;            // by the rules that ran earlier
+  std::vector<Captured> captures;
+  std::vector<Finding> found;  // by the rules that ran earlier
 };
 
 // The innermost line of a stack that is the user's own, and not an installed package's. Empty if there is

@@ -17,6 +17,8 @@ Findings invalid_argument(const Evidence& evidence);
 Findings misaligned_pointer(const Evidence& evidence);
 Findings buffer_overrun(const Evidence& evidence);
 Findings wrong_device(const Evidence& evidence);
+Findings non_finite_input(const Evidence& evidence);
+Findings non_finite(const Evidence& evidence);
 Findings dead_context(const Evidence& evidence);
 Findings out_of_memory(const Evidence& evidence);
 Findings no_engine(const Evidence& evidence);

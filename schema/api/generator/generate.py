@@ -154,7 +154,8 @@ class Tables:
             ("LtAttribute", "lt_attributes", lt),
         )
         for element, name, rows in tables:
-            lines += [f"const {element} all_{name}[] = {{", ",\n".join(rows), "};"]
+            # Left to itself, GCC fills a table this long at run time, after other libraries may have called.
+            lines += [f"constinit const {element} all_{name}[] = {{", ",\n".join(rows), "};"]
         lines.append("}")
         lines += [f"std::span<const {each}> {name}() {{ return all_{name}; }}" for each, name, _ in tables]
         return "\n".join([*lines, "}", ""])

@@ -50,12 +50,12 @@ class Run:
         return only
 
 
-def on_fakes(folder, *command, recorded, **variables):
+def on_fakes(folder, *command, recorded, flags=(), **variables):
     own = pathlib.Path(tempfile.mkdtemp(dir=folder))
     trace, log = own / "run.cutape", own / "fake.log"
     log.touch()
     env = {"LD_LIBRARY_PATH": FAKES, "FAKE_LOG": log, **variables}
-    result = record(trace, *command, env=env) if recorded else run(*command, env=env)
+    result = record(trace, *command, flags=flags, env=env) if recorded else run(*command, env=env)
     return Run(result.returncode, result.stdout, result.stderr, trace, log.read_text().splitlines())
 
 

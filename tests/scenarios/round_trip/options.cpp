@@ -57,6 +57,13 @@ std::vector<double> Options::reals(const std::string& name, const std::string& o
   return numbers;
 }
 
+void Options::fill(char* address, const std::vector<double>& period) {
+  std::vector<float> numbers(number("held", 4096));
+  for (std::size_t index = 0; index < numbers.size(); ++index)
+    numbers[index] = static_cast<float>(period[index % period.size()]);
+  check(cuMemcpyHtoD(reinterpret_cast<CUdeviceptr>(address), numbers.data(), numbers.size() * sizeof(float)));
+}
+
 void* Options::buffer(const std::string& name, const std::string& otherwise) {
   const std::string where = text(name, otherwise);
   if (where == "null") return nullptr;
@@ -64,8 +71,10 @@ void* Options::buffer(const std::string& name, const std::string& otherwise) {
   const std::size_t plus = where.find('+');
   const std::size_t offset = plus != std::string::npos ? std::stoul(where.substr(plus)) : 0;
   // Beyond 256 bytes, alignment is an accident of the allocator.
-  return buffers_[name] = slab(where.substr(0, plus), name + std::to_string(elsewhere_)) + offset +
-                          std::size_t{256} * elsewhere_;
+  char* const address =
+      slab(where.substr(0, plus), name + std::to_string(elsewhere_)) + offset + std::size_t{256} * elsewhere_;
+  if (given_.contains(name + "_holds")) fill(address, reals(name + "_holds", ""));
+  return buffers_[name] = address;
 }
 
 void* Options::pointer_array(const std::string& name, int count) {

@@ -2,6 +2,7 @@
 //
 // A request reads "sgemm m=9 A=managed+16 C=@B". Enumerators are numbers, and lists are "1,2,3". A buffer
 // is "null", "@OTHER" for an earlier buffer's address, or a memory space with an optional offset.
+// NAME_holds=1,2,nan fills its first `held` floats with those numbers, over and over.
 // Every case also takes `elsewhere`, `stream` and `garbage`, which change only addresses, the stream,
 // and bytes that no library should read.
 #pragma once
@@ -58,6 +59,8 @@ class Options {
   [[nodiscard]] std::string names_read() const;
 
  private:
+  void fill(char* address, const std::vector<double>& period);
+
   std::string name_;
   std::map<std::string, std::string> given_;
   std::set<std::string> read_;

@@ -20,6 +20,8 @@ Findings no_library_failure(const Evidence& evidence) {
       "status.",
       {evidence.ending_text()},
       "read the job's own error; `" + evidence.command("list") + "` shows what reached the libraries"};
+  if (evidence.facts("watch").empty())
+    finding.next += "; for NaN or Inf, `" + evidence.record_again("--watch") + "`";
   const Case* last = nullptr;
   for (const Case& each : evidence.computations) {
     if (each.outcome.summary.starts_with("conv ") &&

@@ -10,24 +10,15 @@
 namespace cutape::diagnose {
 
 Findings nondeterministic_engine(const Evidence& evidence) {
-  // What the job was told when it asked for an engine's numerical notes.
-  constexpr std::string_view question = "engine ENGINE_NUMERICAL_NOTE: ";
-  std::multimap<std::string, const store::Outcome*> asked;
-  for (const store::Outcome& outcome : evidence.outcomes) {
-    if (outcome.succeeded() && outcome.summary.starts_with(question))
-      asked.emplace(outcome.summary.substr(question.size()), &outcome);
-  }
+  const RecordedNotes notes(evidence.trace);
   Finding finding{Severity::note,
                   Fault::library,
                   "",
                   {},
                   "ask for deterministic engines (in PyTorch, torch.backends.cudnn.deterministic = True)"};
   for (const Case& each : evidence.computations) {
-    const auto [first, last] = asked.equal_range(each.outcome.summary);
-    const bool noted = std::any_of(first, last, [&](const auto& entry) {
-      return contains(to_text(evidence.open(*entry.second).details["outputs"]["arrayOfElements"]),
-                      "NONDETERMINISTIC");
-    });
+    const bool noted = std::ranges::count(notes.of(each.outcome).value_or(std::vector<std::string>{}),
+                                          "NONDETERMINISTIC") > 0;
     // The documentation names these three classic algorithms.
     const std::string algorithm = (*each.call)["algo"].as_name();
     if (!noted && !algorithm.ends_with("BWD_DATA_ALGO_0") && !algorithm.ends_with("BWD_FILTER_ALGO_0") &&

@@ -1,0 +1,38 @@
+// Appends tensors to the process's file of chunks, each distinct chunk once, up to a total limit.
+//
+// They are compressed when the journal is folded, outside the job. Any thread may call.
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <unordered_set>
+
+#include "schema/problem/capture.hpp"
+
+namespace cutape::inspect {
+
+class ChunkFile {
+ public:
+  struct Disk {
+    // Returns why it failed, or nothing.
+    std::function<std::string(std::uint64_t offset, std::string_view bytes)> write;
+    std::function<std::uint64_t()> free_bytes;
+  };
+
+  ChunkFile(Disk disk, std::uint64_t limit) : disk_(std::move(disk)), limit_(limit) {}
+
+  // Both throw Obstacle.
+  void require_room(std::uint64_t bytes);
+  problem::StoredTensor store(const problem::Tensor& tensor,
+                              const std::function<std::string(std::uint64_t)>& chunk);
+
+ private:
+  Disk disk_;
+  std::uint64_t limit_;
+  std::mutex mutex_;
+  std::uint64_t length_ = 0;
+  std::uint64_t stored_ = 0;
+  std::unordered_set<std::int64_t> known_;
+};
+
+}  // namespace cutape::inspect

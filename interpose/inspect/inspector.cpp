@@ -1,0 +1,164 @@
+#include "interpose/inspect/inspector.hpp"
+
+#include <algorithm>
+
+namespace cutape::inspect {
+namespace {
+
+using journal::Flag;
+
+constexpr std::size_t most_gaps = 20;
+constexpr std::size_t most_described_calls = 4096;
+constexpr std::size_t most_counted_calls = 1 << 20;
+// Mixed precision overflows on purpose now and then, which must not use up the chance to see a real fault.
+constexpr std::size_t most_creators = 8;
+
+}  // namespace
+
+Inspector::Plan Inspector::plan(const api::Function& function, const journal::Event& event) {
+  const bool nested = (event.flags & Flag::inner) != 0;
+  const std::string id = call_id(event.call);
+  const auto selects = [&](const journal::Selector& selector) {
+    return (!nested || selector.names_a_call()) && selector.matches(function.name, id);
+  };
+  const bool watched = wishes_.watch && !nested;
+  const bool selected = std::ranges::any_of(wishes_.capture, selects);
+  if ((!watched && !selected) || event.context_error != 0) return {};
+  if ((event.flags & Flag::capturing) != 0 || function.name.ends_with("CudaGraph")) {
+    note_gap(std::string(function.name) +
+             " went into a CUDA graph, where tensors can be neither captured nor watched");
+    return {};
+  }
+  const loader::GatedLock lock(mutex_);
+  if (occurrences_.size() == most_counted_calls && !occurrences_.contains(event.call))
+    return {watched, false, 0};
+  const std::int64_t occurrence = ++occurrences_[event.call];
+  const auto is_due = [&](const journal::Selector& selector) {
+    return occurrence == std::max<std::int64_t>(selector.occurrence, 1) && selects(selector);
+  };
+  return {watched, std::ranges::any_of(wishes_.capture, is_due), occurrence};
+}
+
+std::shared_ptr<const std::vector<problem::Tensor>> Inspector::tensors_of(const Node& call) {
+  const loader::GatedLock lock(mutex_);
+  if (tensors_.size() == most_described_calls) tensors_.clear();
+  auto& known = tensors_[call.digest()];
+  if (!known) known = std::make_shared<std::vector<problem::Tensor>>(problem::tensors_of(call));
+  return known;
+}
+
+void Inspector::note_gap(const std::string& text) {
+  std::size_t count = 0;
+  {
+    const loader::GatedLock lock(mutex_);
+    if (gaps_.size() > most_gaps || !gaps_.insert(text).second) return;
+    count = gaps_.size();
+  }
+  notes_.gap(count > most_gaps ? "further calls were left out of --capture or --watch" : text);
+}
+
+void Inspector::note_watching() {
+  if (!has_watched_.exchange(true)) notes_.watching();
+}
+
+bool Inspector::is_news(Digest call, Watch::Verdict verdict, bool told) {
+  const loader::GatedLock lock(mutex_);
+  const bool created = verdict == Watch::Verdict::created;
+  // Once there is damage, nearly every later call receives it.
+  const bool news = created ? creators_.size() < most_creators && !creators_.contains(call) : !has_finding_;
+  if (told && created) creators_.insert(call);
+  has_finding_ = has_finding_ || told;
+  return news;
+}
+
+bool Inspection::attempt(Inspector& inspector, const Node& call, bool capturing,
+                         const std::function<void()>& work) {
+  try {
+    work();
+    return true;
+  } catch (const Obstacle& obstacle) {
+    inspector.note_gap((capturing
+                            ? "call " + call_id(call.digest()) + " (" + call.type() + ") was not captured: "
+                            : "a call of " + call.type() + " was not watched: ") +
+                       obstacle.what());
+    return false;
+  }
+}
+
+std::unique_ptr<Inspection> Inspection::begin(Inspector& inspector, Inspector::Plan plan, NodeRef call,
+                                              const journal::Event& event, const Addresses& addresses) {
+  std::unique_ptr<Inspection> made;
+  const bool located = attempt(inspector, *call, plan.capture, [&] {
+    const capture::Driver* driver = capture::Driver::get();
+    if (!problem::knows_operands(*api::find_function(call->type())))
+      throw Obstacle("the sizes of its buffers are not known");
+    if (driver == nullptr || (event.flags & Flag::has_stream) == 0)
+      throw Obstacle("it has no handle that was seen to work");
+    made = std::make_unique<Inspection>(inspector, plan, call, *driver, event.stream);
+    made->tensors_ = locate(made->stream_, *inspector.tensors_of(*call), addresses);
+  });
+  if (!located) return nullptr;
+  if (plan.capture) attempt(inspector, *call, true, [&] { made->store_inputs(); });
+  if (plan.watch)
+    attempt(inspector, *call, false, [&] { made->watch_.emplace(made->stream_, *call, made->tensors_); });
+  return made;
+}
+
+void Inspection::store_inputs() {
+  std::uint64_t bytes = 0;
+  for (const Located& each : tensors_)
+    bytes += each.packing.bytes() * ((each.tensor.is_needed() ? 1 : 0) + (each.tensor.is_result() ? 1 : 0));
+  inspector_.file_.require_room(bytes);
+  std::vector<problem::StoredTensor> stored;
+  for (const Located& each : tensors_) {
+    if (!each.tensor.is_needed()) continue;
+    // With --watch this runs after the call.
+    if (watch_ && each.overwritten && !each.is_kept() && each.packing.bytes() > 0)
+      throw Obstacle("it overwrote " + each.tensor.name +
+                     ", which was too large to keep; ask for it with --capture");
+    stored.push_back(
+        inspector_.file_.store(each.tensor, [&](std::uint64_t index) { return each.chunk_before(index); }));
+  }
+  capture_.before = std::move(stored);
+}
+
+void Inspection::store_outputs() {
+  std::vector<problem::StoredTensor> stored;
+  for (const Located& each : tensors_) {
+    if (each.tensor.is_result())
+      stored.push_back(
+          inspector_.file_.store(each.tensor, [&](std::uint64_t index) { return each.chunk(index); }));
+  }
+  capture_.after = std::move(stored);
+}
+
+void Inspection::conclude_watch(Watch& watch) {
+  const Watch::Verdict verdict = watch.judge();
+  inspector_.note_watching();
+  if (verdict == Watch::Verdict::healthy || !inspector_.is_news(call_->digest(), verdict, false)) return;
+  watch.count(capture_);
+  if (capture_.damaged_outputs.empty()) return;
+  inspector_.is_news(call_->digest(), verdict, true);
+  // Damage in a part that the call may not read leaves it a suspect.
+  const bool is_suspect =
+      std::ranges::all_of(capture_.damaged_inputs, [&](const problem::DamagedTensor& input) {
+        return std::ranges::any_of(tensors_, [&](const Located& each) {
+          return each.tensor.key == input.key && each.tensor.partial;
+        });
+      });
+  if (is_suspect && !capture_.before) attempt(inspector_, *call_, true, [&] { store_inputs(); });
+}
+
+void Inspection::finish() {
+  if (watch_) attempt(inspector_, *call_, false, [&, &watch = *watch_] { conclude_watch(watch); });
+  if (capture_.before) attempt(inspector_, *call_, true, [&] { store_outputs(); });
+}
+
+std::vector<Field> Inspection::details() const {
+  if (!capture_.has_data() && capture_.damaged_outputs.empty()) return {};
+  problem::Capture numbered = capture_;
+  numbered.occurrence = plan_.occurrence;
+  return numbered.fields();
+}
+
+}  // namespace cutape::inspect

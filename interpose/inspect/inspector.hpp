@@ -1,0 +1,94 @@
+// --capture and --watch: which occurrences of which calls are looked at, and what is kept of them.
+//
+// Nothing here exists unless one of them was asked for. Whatever goes wrong becomes a gap in the trace.
+#pragma once
+
+#include <unordered_map>
+
+#include "interpose/inspect/chunk_file.hpp"
+#include "interpose/inspect/watch.hpp"
+#include "schema/journal/format.hpp"
+#include "schema/journal/selection.hpp"
+
+namespace cutape::inspect {
+
+struct Wishes {
+  bool watch = false;
+  std::vector<journal::Selector> capture;
+  std::uint64_t limit = journal::default_capture_limit;
+};
+
+// What the threads of a process share.
+class Inspector {
+ public:
+  struct Notes {
+    std::function<void(const std::string&)> gap;
+    std::function<void()> watching;  // once, when the first scan has come back
+  };
+
+  Inspector(const Wishes& wishes, ChunkFile::Disk disk, Notes notes)
+      : wishes_(wishes), notes_(std::move(notes)), file_(std::move(disk), wishes.limit) {}
+
+  struct Plan {
+    bool watch = false;
+    bool capture = false;
+    std::int64_t occurrence = 0;
+  };
+  // Counts the occurrence, and says what is to be done with it.
+  Plan plan(const api::Function& function, const journal::Event& event);
+
+ private:
+  friend class Inspection;
+
+  std::shared_ptr<const std::vector<problem::Tensor>> tensors_of(const Node& call);
+  void note_gap(const std::string& text);
+  void note_watching();
+  // Whether a finding of --watch would be news, and takes it as told if `told`.
+  bool is_news(Digest call, Watch::Verdict verdict, bool told);
+
+  const Wishes& wishes_;
+  Notes notes_;
+  ChunkFile file_;
+  std::atomic<bool> has_watched_{false};
+  std::mutex mutex_;
+  std::unordered_map<Digest, std::int64_t> occurrences_;
+  std::unordered_map<Digest, std::shared_ptr<const std::vector<problem::Tensor>>> tensors_;
+  std::unordered_set<std::string> gaps_;
+  std::unordered_set<Digest> creators_;
+  bool has_finding_ = false;
+};
+
+// One occurrence, from before the call until after it.
+class Inspection {
+ public:
+  // Null if its tensors cannot be found.
+  static std::unique_ptr<Inspection> begin(Inspector& inspector, Inspector::Plan plan, NodeRef call,
+                                           const journal::Event& event, const Addresses& addresses);
+
+  Inspection(Inspector& inspector, Inspector::Plan plan, NodeRef call, const capture::Driver& driver,
+             std::uint64_t stream)
+      : inspector_(inspector), plan_(plan), call_(std::move(call)), stream_(driver, stream) {}
+
+  // After the call has succeeded.
+  void finish();
+  // The details to add to the event so far; empty if there are none.
+  [[nodiscard]] std::vector<Field> details() const;
+
+ private:
+  void store_inputs();
+  void store_outputs();
+  void conclude_watch(Watch& watch);
+  // Turns an Obstacle into a gap.
+  static bool attempt(Inspector& inspector, const Node& call, bool capturing,
+                      const std::function<void()>& work);
+
+  Inspector& inspector_;
+  Inspector::Plan plan_;
+  NodeRef call_;
+  Stream stream_;
+  std::vector<Located> tensors_;
+  std::optional<Watch> watch_;
+  problem::Capture capture_;
+};
+
+}  // namespace cutape::inspect

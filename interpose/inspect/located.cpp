@@ -1,0 +1,110 @@
+#include "interpose/inspect/located.hpp"
+
+#include <algorithm>
+
+namespace cutape::inspect {
+namespace {
+
+constexpr std::int64_t most_entries = 1 << 22;
+
+void require_mapped(const Stream& stream, std::uint64_t address, const problem::Layout& layout,
+                    const std::string& name) {
+  const std::uint64_t below = layout.element->bytes(layout.reach_below());
+  stream.require_mapped(address - below, below + layout.bytes(), name);
+}
+
+}  // namespace
+
+Located::Located(Stream& stream, problem::Tensor described, const std::vector<problem::Tensor>& others,
+                 const Addresses& addresses)
+    : tensor(std::move(described)),
+      packing(tensor.packing()),
+      address(addresses.at(tensor.path)),
+      stream_(&stream) {
+  if (!tensor.ragged_by.empty()) measure_ragged(others, addresses);
+  if (tensor.first_entry < 0) {
+    require_mapped(stream, address, tensor.footprint(), tensor.name);
+    return;
+  }
+  if (tensor.layout.dimensions[0] > most_entries) throw Obstacle(tensor.name + " has too many entries");
+  entries_.resize(tensor.layout.dimensions[0]);
+  const std::span bytes(reinterpret_cast<char*>(entries_.data()), entries_.size() * sizeof address);
+  if (!bytes.empty()) stream.copy(address + tensor.first_entry * sizeof address, bytes);
+  const problem::Layout matrix = entry_layout();
+  for (const std::uint64_t entry : entries_)
+    require_mapped(stream, entry, matrix, "an entry of " + tensor.name);
+}
+
+problem::Layout Located::entry_layout() const {
+  problem::Layout matrix = tensor.layout;
+  matrix.dimensions[0] = 1;
+  return matrix;
+}
+
+void Located::measure_ragged(const std::vector<problem::Tensor>& others, const Addresses& addresses) {
+  const auto offsets = std::ranges::find(others, tensor.ragged_by, &problem::Tensor::path);
+  if (offsets == others.end() || offsets->layout.count() == 0)
+    throw Obstacle(tensor.name + " is ragged and has no offsets");
+  std::string last(offsets->layout.element->bytes(1), '\0');
+  stream_->copy(addresses.at(offsets->path) + offsets->layout.bytes() - last.size(), last);
+  tensor.ragged_extent = load<std::int64_t>(last);
+  // Where Q, K and V are interleaved, the last token ends short of the last offset.
+  if (problem::Layout token = tensor.layout; token.dimensions.size() == 4) {
+    token.dimensions[0] = 1;
+    const std::size_t sequence_axis = token.strides[2] > token.strides[3] ? 2 : 3;
+    token.dimensions[sequence_axis] = 1;
+    tensor.ragged_extent -= std::max<std::int64_t>(token.strides[sequence_axis] - token.extent(), 0);
+  }
+  packing = tensor.packing();
+}
+
+// The offset is in a replay's layout, where the entries follow one another.
+void Located::copy_entries(std::int64_t offset, std::span<char> into) const {
+  const problem::Layout matrix = entry_layout();
+  const std::uint64_t step = problem::entry_step(matrix);
+  for (std::uint64_t done = 0; done < into.size();) {
+    const std::uint64_t within = (offset + done) % step;
+    if (within < matrix.bytes()) {
+      stream_->copy(entries_.at((offset + done) / step) + within,
+                    into.subspan(done, std::min(matrix.bytes() - within, into.size() - done)));
+    }
+    done += step - within;
+  }
+}
+
+std::string Located::chunk(std::uint64_t index) const {
+  return packing.read(index, [&](std::int64_t offset, std::span<char> into) {
+    return tensor.first_entry < 0 ? stream_->copy(address + offset, into) : copy_entries(offset, into);
+  });
+}
+
+void Located::keep() {
+  for (std::uint64_t index = 0; index < packing.chunks(); ++index) kept_.push_back(chunk(index));
+}
+
+const ScanFlags& Located::scan() const {
+  const ScanFlags& flags = stream_->new_flags();
+  if (tensor.first_entry < 0) {
+    stream_->scan(address, packing, flags);
+    return flags;
+  }
+  const problem::Packing matrix(entry_layout());
+  for (const std::uint64_t entry : entries_) stream_->scan(entry, matrix, flags);
+  return flags;
+}
+
+std::vector<Located> locate(Stream& stream, const std::vector<problem::Tensor>& tensors,
+                            const Addresses& addresses) {
+  std::vector<Located> all;
+  for (const problem::Tensor& tensor : tensors) {
+    if ((tensor.is_needed() || tensor.written) && addresses.contains(tensor.path))
+      all.emplace_back(stream, tensor, tensors, addresses);
+  }
+  for (Located& each : all) {
+    each.overwritten = std::ranges::any_of(
+        all, [&](const Located& other) { return other.tensor.written && other.address == each.address; });
+  }
+  return all;
+}
+
+}  // namespace cutape::inspect

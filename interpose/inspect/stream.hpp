@@ -1,0 +1,54 @@
+// The stream that a call runs on, as --capture and --watch use it: copies, scans and waiting.
+//
+// Everything is queued on that stream, so it sees what the call sees. No GPU memory is allocated: the scan
+// answers into a page of pinned host memory.
+#pragma once
+
+#include <span>
+#include <stdexcept>
+
+#include "interpose/capture/driver.hpp"
+#include "interpose/inspect/scan_job.hpp"
+
+namespace cutape::inspect {
+
+// Why a call's tensors cannot be looked at. It goes into the trace.
+class Obstacle : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+class Stream {
+ public:
+  // The stream must not be capturing. While this lives, the thread cannot disturb another's capture.
+  Stream(const capture::Driver& driver, std::uint64_t stream);
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+  ~Stream();
+
+  // Throws Obstacle unless the bytes lie in one allocation that the GPU can reach.
+  void require_mapped(std::uint64_t address, std::uint64_t bytes, const std::string& name) const;
+  // Waits for them.
+  void copy(std::uint64_t address, std::span<char> into) const;
+  void wait() const;
+
+  // Cleared flags, which `scan` sets by the time that `wait` returns.
+  [[nodiscard]] const ScanFlags& new_flags();
+  void scan(std::uint64_t address, const problem::Packing& packing, const ScanFlags& flags);
+
+ private:
+  struct Scanner;
+
+  template <class... Arguments>
+  void call(const char* name, Arguments... arguments) const;
+  Scanner& scanner();
+  void launch(std::uint64_t address, std::uint64_t run_bytes, const problem::Packing& packing,
+              const ScanFlags& flags);
+
+  const capture::Driver& driver_;
+  CUstream stream_;
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+  Scanner* scanner_ = nullptr;
+};
+
+}  // namespace cutape::inspect

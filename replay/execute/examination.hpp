@@ -1,0 +1,38 @@
+// Runs a call whose arguments are ready, as often as the request needs, and judges what it wrote.
+#pragma once
+
+#include "replay/execute/filling.hpp"
+#include "replay/reference/judge.hpp"
+
+namespace cutape::replay {
+
+class Examination {
+ public:
+  struct Subject {
+    NodeRef call;
+    const Memory& memory;
+    const std::vector<problem::Tensor>& tensors;
+    const Recording* recording;  // whose data it runs on; null for synthetic data
+    formula::Numerics numerics;
+    // Runs it once more on what its memory holds, and waits.
+    std::function<void()> run;
+  };
+
+  Examination(const Subject& subject, const Request& request, Trial& trial)
+      : subject_(subject), request_(request), trial_(trial) {}
+
+  // The call has run once on `first`.
+  void conduct(const Filling& first);
+
+ private:
+  Judged judge_run(const Filling& filling, const char* data);
+  void compare_with_job(const Filling& filling, const Judged& judged, const Recording& recording);
+  void check_guards(const Filling& filling);
+  void repeat(const Filling& filling, const Judged& first);
+
+  const Subject& subject_;
+  const Request& request_;
+  Trial& trial_;
+};
+
+}  // namespace cutape::replay

@@ -1,0 +1,46 @@
+// Fills a call's memory for one run, and knows afterwards what was there.
+#pragma once
+
+#include "replay/execute/memory.hpp"
+#include "replay/reference/fill.hpp"
+#include "replay/reference/recording.hpp"
+
+namespace cutape::replay {
+
+class Filling {
+ public:
+  // From `recording` if there is one, which must then hold every input. Outputs start poisoned.
+  Filling(const Memory& memory, const Node& call, const std::vector<problem::Tensor>& tensors,
+          const Synthetic& synthetic, const Recording* recording);
+
+  // Leaves alone the random states of dropout, which their descriptor fills.
+  void write() const;
+
+  [[nodiscard]] algebra::View before(const problem::Tensor& tensor) const;
+  // What is there now.
+  [[nodiscard]] algebra::View current(const problem::Tensor& tensor) const;
+  [[nodiscard]] bool is_poisoned(const problem::Tensor& tensor) const;
+  // How the data falls short of what the call needs, if it does.
+  [[nodiscard]] const std::string& note() const { return note_; }
+
+  // Says where the call wrote outside its outputs. It overwrites the outputs to find out.
+  [[nodiscard]] std::vector<std::string> trespasses() const;
+
+ private:
+  [[nodiscard]] std::vector<const problem::Tensor*> tensors_in(const Region& region) const;
+  [[nodiscard]] std::string period_of(const Region& region, const Synthetic& synthetic, std::size_t ordinal);
+  void derive_attention_inputs(const Node& call);
+  // Whether what lies between its tensors' elements is a guard zone too.
+  [[nodiscard]] bool guards_padding(const Region& region) const;
+  void write_tensor(const problem::Tensor& tensor, const algebra::View& from) const;
+  void write_region(const Region& region) const;
+
+  const Memory& memory_;
+  const std::vector<problem::Tensor>& tensors_;
+  const Recording* recording_;
+  std::map<const Region*, Pattern> patterns_;
+  std::map<const Region*, std::string> periods_;
+  std::string note_;
+};
+
+}  // namespace cutape::replay

@@ -1,0 +1,148 @@
+// The interpreter's operations that stand for several: the norms, and attention as one operation.
+
+#include <algorithm>
+#include <cmath>
+
+#include "replay/formula/interpreter.hpp"
+#include "schema/model/text.hpp"
+
+namespace cutape::formula {
+namespace {
+
+using namespace algebra;
+
+Expr in_float(const Expr& value) {
+  return rounded(value, Format::named("fp32"));
+}
+
+void require_only(const problem::Operation& operation, std::string_view roles) {
+  for (const problem::Operation::Port& port : operation.ports) {
+    if (!contains(roles, " " + port.role + " "))
+      throw Unchecked("the reference does not know " + operation.kind + " with " + port.role);
+  }
+}
+
+}  // namespace
+
+Expr Interpreter::sum(const Expr& terms, const Shape& shape) const {
+  Arithmetic arithmetic{Format::named("fp32")};
+  arithmetic.may_be_exact = lowering_.situation.holds_integers;
+  return sum_to(terms, shape, arithmetic);
+}
+
+Expr Interpreter::mean(const Expr& terms, const Shape& shape) const {
+  // Each term may be divided before it is added, so no mean is exact.
+  const Expr total = sum_to(terms, shape, {Format::named("fp32")});
+  return map(pointwise("DIV"), {total, constant(static_cast<double>(volume(terms->shape)) /
+                                                static_cast<double>(volume(shape)))});
+}
+
+Shape Interpreter::statistics_shape(const Operation& operation, const std::string& mode) const {
+  if (mode == "CUDNN_GROUP_NORM" || operation.port("PEER_STAT") != nullptr)
+    throw Unchecked("the reference knows neither group norm nor a norm across GPUs");
+  if (operation.port("INV_VARIANCE") != nullptr) return shape_of(operation, "INV_VARIANCE");
+  if (mode != "CUDNN_LAYER_NORM" && mode != "CUDNN_RMS_NORM")
+    throw Unchecked("the axes of the norm are not stated");
+  Shape shape = shape_of(operation, "X");
+  const Shape scale = part(shape_of(operation, "SCALE"), 0, shape.size());
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) shape[axis] = scale[axis] > 1 ? 1 : shape[axis];
+  return shape;
+}
+
+Expr Interpreter::norm_forward(const Operation& operation, const std::string& role) {
+  const std::string mode = operation.setting("_MODE").as_name();
+  const Shape shape = statistics_shape(operation, mode);
+  const Expr x = port(operation, "X");
+  const auto is_given = [&](const char* name) {
+    return operation.port(name) != nullptr && !operation.port(name)->written;
+  };
+  const Expr centre = mode == "CUDNN_RMS_NORM" ? constant(0)
+                      : is_given("MEAN")       ? port(operation, "MEAN")
+                                               : mean(x, shape);
+  // The one-pass form, whose bound covers the others'.
+  const Expr variance = map(pointwise("MAX"), {mean(x * x, shape) - centre * centre, constant(0)});
+  const Expr inverse = is_given("INV_VARIANCE")
+                           ? port(operation, "INV_VARIANCE")
+                           : map(pointwise("RSQRT"), {variance + port(operation, "EPSILON")});
+  if (role == "MEAN") return centre;
+  if (role == "INV_VARIANCE") return inverse;
+  if (role != "Y") {
+    const double count = static_cast<double>(volume(x->shape)) / static_cast<double>(volume(shape));
+    const Expr weight = port(operation, "EXP_AVG_FACTOR");
+    const Expr latest = role.ends_with("MEAN") ? centre : variance * constant(count / (count - 1));
+    return in_float(in_float(constant(1) - weight) * port(operation, "INPUT" + after(role, "OUTPUT"))) +
+           in_float(weight * latest);
+  }
+  const Expr gain =
+      operation.port("SCALE") != nullptr ? in_float(inverse * port(operation, "SCALE")) : inverse;
+  const Expr shift = in_float((operation.port("BIAS") != nullptr ? port(operation, "BIAS") : constant(0)) -
+                              in_float(centre * gain));
+  return in_float(x * gain) + shift;
+}
+
+Expr Interpreter::norm_backward(const Operation& operation, const std::string& role) {
+  const std::string mode = operation.setting("_MODE").as_name();
+  const Shape shape = statistics_shape(operation, mode);
+  const bool is_centred = mode != "CUDNN_RMS_NORM";
+  const Expr dy = port(operation, "DY");
+  if (role == "DBIAS") return sum(dy, shape_of(operation, role));
+  const Expr inverse = port(operation, "INV_VARIANCE");
+  const Expr normal = in_float(port(operation, "X") * inverse) -
+                      (is_centred ? in_float(port(operation, "MEAN") * inverse) : constant(0));
+  if (role == "DSCALE") return sum(dy * normal, shape_of(operation, role));
+  const Expr gradient = in_float(dy * port(operation, "SCALE"));
+  const Expr along = in_float(normal * mean(gradient * normal, shape));
+  return in_float(in_float(gradient - along) - (is_centred ? mean(gradient, shape) : constant(0))) * inverse;
+}
+
+// K and V as [batch, heads, keys, width], whichever way round they are described.
+Expr Interpreter::by_token(const Operation& operation, const std::string& role) {
+  const Shape& strides = described(operation, role).layout.strides;
+  const Shape last = part(strides, 2, 2);
+  return last[0] == 1 && last[1] != 1 ? transpose(port(operation, role)) : port(operation, role);
+}
+
+Expr Interpreter::scores(const Operation& operation) {
+  require_only(operation, " Q K V O STATS SCALE SEQ_LEN_Q SEQ_LEN_KV DQ DK DV DOD ");
+  const Expr q = port(operation, "Q");
+  Expr all = product(q, by_token(operation, "K"), part(q->shape, 0, 2), precision(operation, "Q"));
+  if (operation.port("SCALE") != nullptr) all = in_float(all * port(operation, "SCALE"));
+  return cut(cut(all, 1, operation, "SEQ_LEN_KV", -INFINITY), 2, operation, "SEQ_LEN_Q", NAN);
+}
+
+Expr Interpreter::attention_forward(const Operation& operation, const std::string& role) {
+  const Expr all = scores(operation);
+  const Shape rows = joined(part(all->shape, 0, 3), {1});
+  const Expr top = maximum_to(all, rows);
+  const Expr weights = map(pointwise("EXP"), {in_float(all - top)});
+  const Expr total = sum(weights, rows);
+  if (role == "STATS") return top + map(pointwise("LOG"), {total});
+  const Expr values = cut(transpose(by_token(operation, "V")), 1, operation, "SEQ_LEN_KV", 0);
+  return product(map(pointwise("DIV"), {weights, total}), values, part(rows, 0, 2),
+                 precision(operation, "Q"));
+}
+
+Expr Interpreter::attention_backward(const Operation& operation, const std::string& role) {
+  const Precision how = precision(operation, "Q");
+  const Expr weights = map(pointwise("EXP"), {in_float(scores(operation) - port(operation, "STATS"))});
+  const Shape batch = part(weights->shape, 0, 2);
+  const Expr gradient = port(operation, "DOD");
+  const auto over = [&](const char* lengths, const Expr& left, const Expr& right) {
+    return product(cut(left, 1, operation, lengths, 0), cut(transpose(right), 1, operation, lengths, 0),
+                   batch, how);
+  };
+  // Heads that share their keys add up their gradients.
+  const auto for_keys = [&](const Expr& each_head) {
+    const Expr total = sum(how.factor(each_head), by_token(operation, role.substr(1))->shape);
+    const Expr within = cut(total, 2, operation, "SEQ_LEN_KV", NAN);
+    return within->shape == shape_of(operation, role) ? within : transpose(within);
+  };
+  if (role == "DV") return for_keys(over("SEQ_LEN_Q", transpose(weights), gradient));
+  const Expr row_sums = sum(gradient * port(operation, "O"), joined(part(weights->shape, 0, 3), {1}));
+  Expr slopes = weights * (product(gradient, by_token(operation, "V"), batch, how) - row_sums);
+  if (operation.port("SCALE") != nullptr) slopes = slopes * port(operation, "SCALE");
+  if (role == "DQ") return over("SEQ_LEN_KV", slopes, by_token(operation, "K"));
+  return for_keys(over("SEQ_LEN_Q", transpose(slopes), port(operation, "Q")));
+}
+
+}  // namespace cutape::formula

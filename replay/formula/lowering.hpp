@@ -1,0 +1,97 @@
+// What the formulas of all families share.
+#pragma once
+
+#include "replay/formula/program.hpp"
+#include "schema/problem/convolution.hpp"
+
+namespace cutape::formula {
+
+using algebra::Arithmetic;
+using algebra::Coordinate;
+using algebra::Expr;
+using algebra::Format;
+using algebra::Shape;
+using algebra::Unchecked;
+using algebra::View;
+using problem::Tensor;
+
+// A tensor or a scalar that may be complex.
+struct Number {
+  // Takes the last axis apart if `is_complex`.
+  static Number of(const Expr& components, bool is_complex);
+  [[nodiscard]] Expr components() const;
+  [[nodiscard]] Number each(const std::function<Expr(const Expr&)>& change) const;
+  [[nodiscard]] Number conjugate() const;
+
+  Expr real;
+  Expr imaginary = nullptr;
+};
+
+// How the factors of a product are multiplied and added up.
+struct Precision {
+  // Rounds a factor as the hardware may.
+  [[nodiscard]] Expr factor(const Expr& tensor) const;
+
+  Arithmetic arithmetic;
+  std::optional<Format> factors = std::nullopt;
+  bool three_products = false;  // Gauss's way of multiplying complex numbers
+};
+
+class Lowering {
+ public:
+  explicit Lowering(const Situation& given);
+
+  // Null if the call has no such buffer.
+  [[nodiscard]] const Tensor* find(std::string_view key) const;
+  [[nodiscard]] const Tensor& tensor(std::string_view key) const;
+  [[nodiscard]] View view(std::string_view key) const { return situation.inputs(tensor(key)); }
+  // An argument on the host or on the device; of an array of them, number `group`.
+  [[nodiscard]] Number scalar(const std::string& name, std::size_t group = 0, std::size_t groups = 1) const;
+
+  // For sums in `accumulator` of products of `input`. Integers make them exact unless one of `scalars`
+  // rounds.
+  [[nodiscard]] Precision precision(const Element* accumulator, const Element& input,
+                                    const std::vector<Value>& scalars) const;
+  Expr contract(const Expr& left, const Expr& right, std::size_t batch_axes, std::size_t summed_axes,
+                const Precision& precision);
+  Number contract(const Number& left, const Number& right, std::size_t batch_axes,
+                  const Precision& precision);
+
+  // Sets a result's formula, or the reason that `make` throws. Does nothing if the call has no such result.
+  void define(std::string_view key, const std::function<Expr()>& make, Reader read = nullptr);
+
+  const Situation& situation;
+  const Node& call;
+  Program program;
+};
+
+// factor * tensor, and left + right, each rounded to `format`.
+Number scaled(const Number& factor, const Number& tensor, const Format& format);
+Number added(const Number& left, const Number& right, const Format& format);
+// A library may keep a product in a 16-bit result's type before it adds to it.
+Expr kept_as(const Expr& product, const Element& result);
+// Channels that are stored in vectors, on a last axis, as one axis.
+Expr unvectorised(const Expr& tensor);
+
+// `first` and `second` are x and w, dy and w, or x and dy. Their sources give the peaks that a transform's
+// bound needs.
+struct Convolved {
+  Expr tensor;
+  std::optional<View> view;
+};
+Expr convolve(Lowering& lowering, const problem::Convolution& convolution, const Convolved& first,
+              const Convolved& second, const Shape& result, Precision precision, bool transforms);
+// A pointwise mode of cuDNN, without its prefix. A backward mode takes the gradient first.
+algebra::Function pointwise(const std::string& mode,
+                            const std::function<double(const char*, double)>& setting = nullptr);
+
+// One for each family. They throw Unchecked if no result has a formula.
+void lower_blas(Lowering& lowering);
+void lower_lt(Lowering& lowering);
+void lower_classic(Lowering& lowering);
+void lower_graph(Lowering& lowering);
+
+// The liberties that a cublasComputeType_t or a math mode allows.
+void apply_blas_mode(Precision& precision, const std::string& mode, const Element& input);
+
+}  // namespace cutape::formula

@@ -1,0 +1,212 @@
+// cuBLASLt: the product with its scales and epilogues, and the transform.
+
+#include <cmath>
+
+#include "replay/formula/lt_storage.hpp"
+#include "schema/model/text.hpp"
+
+namespace cutape::formula {
+namespace {
+
+using namespace algebra;
+using problem::LtMatrix;
+
+std::string pointer(const std::string& name) {
+  return "computeDesc.CUBLASLT_MATMUL_DESC_" + name + "_POINTER";
+}
+
+Reader reader_of(const LtMatrix& matrix) {
+  return [matrix](const View& view) { return lt_matrix(view, matrix); };
+}
+
+Number operated(const Lowering& lowering, const std::string& name, const Value& operation) {
+  const LtMatrix matrix(lowering.call[name + "desc"]);
+  const View view = lowering.view(name);
+  const Number plain = Number::of(lt_matrix(view, matrix), matrix.element->is_complex());
+  if (operation.as_integer() == 0) return plain;
+  return (operation.as_integer() == 1 ? plain : plain.conjugate()).each(transpose);
+}
+
+// A vector with or without a batch axis, to go with each column of a matrix.
+Expr as_column(const Expr& vector) {
+  return gather(vector, joined(vector->shape, {1}), same_axes(vector->shape.size()));
+}
+
+class Matmul {
+ public:
+  Matmul(Lowering& lowering, const problem::LtMatmul& matmul)
+      : lowering_(lowering),
+        matmul_(matmul),
+        type_(*lowering.tensor("D").layout.element),
+        epilogue_(matmul.epilogue()),
+        precision_(precision()),
+        format_(scale_type()) {}
+
+  void define() {
+    if (const std::string fill = matmul_.setting("FILL_MODE").as_name();
+        !fill.empty() && !fill.ends_with("FULL"))
+      throw Unchecked("the reference does not know " + fill);
+    const Number a = block_scaled("A", operated(lowering_, "A", matmul_.setting("TRANSA")));
+    const Number b = block_scaled("B", operated(lowering_, "B", matmul_.setting("TRANSB")).each(transpose));
+    Number sum = product(a, b);
+    if (const Tensor* c = lowering_.find("C");
+        c != nullptr && c->read && !matmul_.setting("POINTER_MODE").as_name().ends_with("BETA_ZERO")) {
+      const Number addend = times("C_SCALE", operated(lowering_, "C", matmul_.setting("TRANSC")));
+      sum = added(kept(sum), scaled(scalar("beta"), addend, format_), format_);
+    }
+    if (epilogue_ == "BGRADA" || epilogue_ == "BGRADB")
+      define_row_sums(epilogue_ == "BGRADA" ? a.real : b.real);
+    else if (!epilogue_.empty() && epilogue_ != "DEFAULT")
+      sum.real = apply_epilogue(kept_as(sum.real, type_));
+    define_maximum("AMAX_D", sum.real);
+    lowering_.define(
+        "D",
+        [&] {
+          if (lowering_.find(pointer("D_OUT_SCALE")) != nullptr)
+            throw Unchecked("the library chooses its block scales");
+          return times("D_SCALE", sum).components();
+        },
+        reader_of(matmul_.d));
+  }
+
+ private:
+  [[nodiscard]] Format scale_type() const {
+    const Element* element = element_of_cuda(matmul_.setting("SCALE_TYPE").as_integer());
+    if (element == nullptr) throw Unchecked("its scale type is not known");
+    return Format(*element);
+  }
+
+  [[nodiscard]] Precision precision() const {
+    const Element& input = *lowering_.tensor("A").layout.element;
+    const Value& compute = matmul_.setting("COMPUTE_TYPE");
+    Precision how = lowering_.precision(scale_element(compute.as_integer(), false), input,
+                                        {lowering_.call["alpha"], lowering_.call["beta"]});
+    if (lowering_.situation.numerics.forces_tf32) apply_blas_mode(how, "TF32", input);
+    apply_blas_mode(how, compute.as_name(), input);
+    // An algorithm that was given may have been replaced, so its reduction scheme settles nothing.
+    if (type_.component_bits == 16) how.arithmetic.partial_sums = Format(type_);
+    how.three_products = true;
+    return how;
+  }
+
+  [[nodiscard]] Number kept(const Number& sum) const {
+    return sum.each([&](const Expr& half) { return kept_as(half, type_); });
+  }
+
+  [[nodiscard]] Number scalar(const std::string& name) const {
+    return lowering_.scalar(name).each(
+        [](const Expr& half) { return volume(half->shape) > 1 ? as_column(half) : half; });
+  }
+
+  [[nodiscard]] std::string mode_of(const std::string& scale) const {
+    return lowering_.find(pointer(scale)) != nullptr ? matmul_.setting(scale + "_MODE").as_name() : "";
+  }
+
+  [[nodiscard]] static bool is_by_block(const std::string& mode) {
+    return !mode.empty() && !contains(mode, "SCALAR") && !contains(mode, "OUTER_VEC");
+  }
+
+  [[nodiscard]] Number block_scaled(const std::string& name, const Number& matrix) const {
+    const std::string mode = mode_of(name + "_SCALE");
+    if (!is_by_block(mode)) return matrix;
+    return {matrix.real *
+            lt_block_scales(lowering_.view(pointer(name + "_SCALE")), mode, matrix.real->shape)};
+  }
+
+  // By one number, or by one for each row or column.
+  [[nodiscard]] Number times(const std::string& scale, const Number& matrix) const {
+    if (lowering_.find(pointer(scale)) == nullptr) return matrix;
+    if (is_by_block(mode_of(scale))) throw Unchecked("the reference knows block scales for A and B only");
+    const Expr factor = input(lowering_.view(pointer(scale)));
+    return scaled({scale == "B_SCALE" ? factor : as_column(factor)}, matrix, format_);
+  }
+
+  Number product(const Number& a, const Number& b) {
+    Number sum = lowering_.contract(a, b, a.real->shape.size() - 2, precision_);
+    for (const char* scale : {"A_SCALE", "B_SCALE"}) {
+      if (!is_by_block(mode_of(scale))) sum = times(scale, sum);
+    }
+    return scaled(scalar("alpha"), sum, format_);
+  }
+
+  void define_row_sums(const Expr& matrix) {
+    lowering_.define(
+        pointer("BIAS"),
+        [&] {
+          Shape shape = matrix->shape;
+          shape.back() = 1;
+          return sum_to(precision_.factor(matrix), shape, precision_.arithmetic);
+        },
+        [](const View& view) { return as_column(input(view)); });
+  }
+
+  void define_maximum(const std::string& name, const Expr& matrix) {
+    lowering_.define(pointer(name), [&] {
+      return maximum_to(map(pointwise("ABS"), {kept_as(matrix, type_)}), Shape(matrix->shape.size(), 1));
+    });
+  }
+
+  Expr apply_epilogue(Expr sum) {
+    const std::string auxiliary = pointer("EPILOGUE_AUX");
+    const bool is_relu = contains(epilogue_, "RELU");
+    const Reader bits = [rows = matmul_.m()](const View& view) { return lt_bits(view, rows); };
+    if (!is_relu && !contains(epilogue_, "GELU") && epilogue_ != "BIAS")
+      throw Unchecked("the reference does not know the epilogue " + epilogue_);
+    if (epilogue_.starts_with('D')) {
+      const View saved = lowering_.view(auxiliary);
+      sum = is_relu ? sum * bits(saved)
+                    : map(pointwise("GELU_APPROX_TANH_BWD"),
+                          {sum, times("EPILOGUE_AUX_SCALE", {input(saved)}).real});
+      if (epilogue_.ends_with("BGRAD")) define_row_sums(kept_as(sum, type_));
+      return sum;
+    }
+    if (epilogue_.ends_with("BIAS") && lowering_.find(pointer("BIAS")) != nullptr)
+      sum = kept_as(rounded(sum + as_column(input(lowering_.view(pointer("BIAS")))), format_), type_);
+    if (is_relu) {
+      // At zero either bit is right.
+      const auto is_positive = [](double x, double, double) { return x == 0 ? NAN : x > 0 ? 1.0 : 0.0; };
+      lowering_.define(
+          auxiliary, [&] { return map({is_positive}, {sum}); }, bits);
+      return map(pointwise("RELU_FWD"), {sum});
+    }
+    lowering_.define(auxiliary, [&] { return times("EPILOGUE_AUX_SCALE", {sum}).real; });
+    define_maximum("EPILOGUE_AUX_AMAX", sum);
+    return epilogue_ == "BIAS" ? sum : map(pointwise("GELU_APPROX_TANH_FWD"), {sum});
+  }
+
+  Lowering& lowering_;
+  const problem::LtMatmul& matmul_;
+  const Element& type_;
+  std::string epilogue_;
+  Precision precision_;
+  Format format_;
+};
+
+Expr transformed(const Lowering& lowering) {
+  const auto setting = [&](const std::string& name) -> const Value& {
+    return lowering.call["transformDesc"]["CUBLASLT_MATRIX_TRANSFORM_DESC_" + name];
+  };
+  const Element* element = element_of_cuda(setting("SCALE_TYPE").as_integer());
+  if (element == nullptr) throw Unchecked("its scale type is not known");
+  const Format format(*element);
+  const auto term = [&](const std::string& name, const std::string& factor) {
+    const Number matrix = operated(lowering, name, setting("TRANS" + name));
+    return scaled(lowering.scalar(factor),
+                  matrix.each([&](const Expr& half) { return rounded(half, format); }), format);
+  };
+  const Tensor* b = lowering.find("B");
+  if (b == nullptr || !b->read) return term("A", "alpha").components();
+  return (lowering.find("A") != nullptr ? added(term("A", "alpha"), term("B", "beta"), format)
+                                        : term("B", "beta"))
+      .components();
+}
+
+}  // namespace
+
+void lower_lt(Lowering& lowering) {
+  if (const auto matmul = problem::LtMatmul::of(lowering.call)) return Matmul(lowering, *matmul).define();
+  lowering.define(
+      "C", [&] { return transformed(lowering); }, reader_of(LtMatrix(lowering.call["Cdesc"])));
+}
+
+}  // namespace cutape::formula

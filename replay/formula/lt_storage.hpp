@@ -1,0 +1,18 @@
+// How cuBLASLt lays out its matrices, scales and bit masks.
+#pragma once
+
+#include "replay/formula/lowering.hpp"
+#include "schema/problem/lt_matmul.hpp"
+
+namespace cutape::formula {
+
+// As [batch, rows, columns, components], without the first or last where there is no such thing.
+Expr lt_matrix(const View& view, const problem::LtMatrix& matrix);
+
+// The scale of each element of a matrix that is [batch, across the blocks, along them], as `shape` says.
+Expr lt_block_scales(const View& view, const std::string& mode, const Shape& shape);
+
+// ReLU's mask, one number for each bit.
+Expr lt_bits(const View& view, std::int64_t rows);
+
+}  // namespace cutape::formula

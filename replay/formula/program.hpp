@@ -1,0 +1,49 @@
+// What a call should compute: a formula for each of its results, or the reason why there is none.
+//
+// It shares no code with any GPU library, and follows NVIDIA's descriptions of the operations.
+#pragma once
+
+#include "replay/algebra/algebra.hpp"
+#include "schema/problem/tensors.hpp"
+
+namespace cutape::formula {
+
+// Throws Unchecked for a tensor whose data is not at hand.
+using Views = std::function<algebra::View(const problem::Tensor&)>;
+
+// The liberties that the engine takes, beyond what the call's arguments say.
+struct Numerics {
+  // cuDNN's numerical notes, without CUDNN_NUMERICAL_NOTE_. These are assumed where they are not known.
+  std::vector<std::string> notes = {"TENSOR_CORE", "REDUCED_PRECISION_REDUCTION"};
+  bool forces_tf32 = false;  // NVIDIA_TF32_OVERRIDE=1
+
+  [[nodiscard]] bool has(std::string_view note) const;
+};
+
+struct Situation {
+  NodeRef call;
+  std::vector<problem::Tensor> tensors;
+  Views inputs;
+  Numerics numerics = {};
+  bool holds_integers = false;
+};
+
+// Gives a result's elements in the shape of its formula.
+using Reader = std::function<algebra::Expr(const algebra::View&)>;
+
+struct Output {
+  problem::Tensor tensor;
+  algebra::Expr expected;  // null if it is unchecked
+  Reader read;
+  std::string why_unchecked;
+};
+
+struct Program {
+  std::vector<Output> outputs;
+  // The most terms in any product; 0 if integers would not make its results exact.
+  std::int64_t longest_sum = 0;
+};
+
+Program program_of(const Situation& situation);
+
+}  // namespace cutape::formula

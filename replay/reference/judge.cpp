@@ -1,0 +1,130 @@
+#include "replay/reference/judge.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "replay/reference/compare.hpp"
+#include "replay/reference/survey.hpp"
+#include "schema/model/text.hpp"
+#include "schema/problem/lt_matmul.hpp"
+
+namespace cutape::replay {
+namespace {
+
+using problem::Tensor;
+
+class Judge {
+ public:
+  Judge(const Run& run, Judgement& judgement)
+      : run_(run), tensors_(run.situation.tensors), judgement_(judgement) {}
+
+  std::vector<std::int64_t> examine(const formula::Output& output, double seconds) {
+    const Tensor& tensor = output.tensor;
+    const algebra::View result = run_.results(tensor);
+    const auto before = tensor.partial ? std::optional(run_.situation.inputs(tensor)) : std::nullopt;
+    const bool has_mask =
+        std::ranges::any_of(tensors_, [](const Tensor& each) { return each.read && each.mask; });
+    Survey survey(tensor, result,
+                  {tensor.is_logarithm || (has_mask && is_recorded()), run_.poisoned.contains(tensor.key),
+                   before ? &*before : nullptr});
+    const bool is_damaged = survey.damage.count() > survey.unwritten;
+    if (run_.data != data::integer)
+      judgement_.outputs_finite = judgement_.outputs_finite != 0 && survey.damage.count() == 0 ? 1 : 0;
+    if (seconds <= 0 && !is_damaged && survey.unwritten == 0) return std::move(survey.hashes);
+
+    const std::int64_t first = survey.damage.first >= 0 ? survey.damage.first : survey.first_unwritten;
+    const Check check =
+        compare(output, result, run_.data,
+                {seconds, run_.seed, first >= 0 ? index_of(tensor, first) : algebra::Shape{}});
+    if (is_damaged) tell_damage(tensor, survey.damage, check);
+    if (survey.unwritten > 0) tell_unwritten(tensor, survey, check);
+    if (seconds > 0) tell_check(check);
+    return std::move(survey.hashes);
+  }
+
+ private:
+  [[nodiscard]] bool is_recorded() const { return run_.data == data::recorded; }
+
+  // The first that holds NaN or infinity where it should not; empty if none does.
+  const std::string& damaged_input() {
+    if (damaged_input_) return *damaged_input_;
+    const auto found = std::ranges::find_if(tensors_, [&](const Tensor& each) {
+      return each.read && !each.internal && !problem::is_zero((*run_.situation.call)[each.factor]) &&
+             Survey(each, run_.situation.inputs(each), {each.mask}).damage.count() > 0;
+    });
+    const auto scalar = problem::damaged_scalars(*run_.situation.call);
+    return damaged_input_.emplace(found != tensors_.end() ? found->name
+                                  : scalar.empty()        ? ""
+                                                          : scalar.front().key);
+  }
+
+  void tell_damage(const Tensor& tensor, const Damage& damage, const Check& check) {
+    const std::string what = fmt::format("{} has {} in {} on {} data, first at {}", tensor.name,
+                                         damage.text(), counted(tensor.layout.count(), "element"), run_.data,
+                                         shape_text(index_of(tensor, damage.first)));
+    if (is_recorded() && !damaged_input().empty())
+      return judgement_.remarks.push_back(what + "; so has its input " + damaged_input());
+    const std::string truth = check.non_finite > 0    ? "; the true values are finite"
+                              : check.overflowing > 0 ? fmt::format("; the true values are too large for {}",
+                                                                    tensor.layout.type_name())
+                                                      : "";
+    // Synthetic data can lie outside an operation's domain, so there only the reference can blame the
+    // library.
+    if (check.non_finite > 0 || is_recorded())
+      judgement_.raise(verdict::non_finite, what + truth);
+    else if (run_.data != data::integer)
+      judgement_.remarks.push_back(what + truth);
+  }
+
+  void tell_unwritten(const Tensor& tensor, const Survey& survey, const Check& check) {
+    const std::string what = fmt::format(
+        "{} of {} {} never written, first at {}", counted(survey.unwritten, "element"), tensor.name,
+        survey.unwritten == 1 ? "was" : "were", shape_text(index_of(tensor, survey.first_unwritten)));
+    // A graph can leave elements undefined in ways that only its formula knows. NaN that came in can look
+    // like poison.
+    const bool is_unsure =
+        (tensor.uid >= 0 && check.wrong == 0) || (is_recorded() && !damaged_input().empty());
+    if (is_unsure)
+      judgement_.remarks.push_back(what);
+    else
+      judgement_.raise(verdict::wrong_result, what);
+  }
+
+  void tell_check(const Check& check) {
+    if (check.why_unchecked.empty() || run_.data != data::integer) judgement_.checks.push_back(check);
+    if (check.wrong <= check.non_finite) return;
+    judgement_.raise(verdict::wrong_result, check.text());
+    const auto matmul = problem::LtMatmul::of(*run_.situation.call);
+    if (matmul && matmul->setting("FAST_ACCUM").as_integer() != 0)
+      judgement_.raise(
+          verdict::wrong_result,
+          "the job asked for FP8 fast accumulation, which drops low bits; the bound is that without it");
+  }
+
+  const Run& run_;
+  const std::vector<Tensor>& tensors_;
+  Judgement& judgement_;
+  std::optional<std::string> damaged_input_;
+};
+
+}  // namespace
+
+Judged judge(const Run& run, Judgement& judgement) {
+  const formula::Program program = formula::program_of(run.situation);
+  Judge judge(run, judgement);
+  Judged judged{{}, program.longest_sum};
+  for (const formula::Output& output : program.outputs)
+    judged.hashes[output.tensor.key] =
+        judge.examine(output, run.check_seconds / static_cast<double>(program.outputs.size()));
+  return judged;
+}
+
+Run recorded_run(const NodeRef& call, const Recording& recording, const formula::Numerics& numerics) {
+  return {{call, recording.capture.tensors(*call),
+           [&recording](const Tensor& tensor) { return recording.before(tensor); }, numerics},
+          [&recording](const Tensor& tensor) { return recording.after(tensor); },
+          data::recorded};
+}
+
+}  // namespace cutape::replay

@@ -1,0 +1,39 @@
+// Judges the results of one run of a call, whether it ran here or in the job.
+#pragma once
+
+#include <set>
+
+#include "replay/formula/program.hpp"
+#include "replay/reference/judgement.hpp"
+#include "replay/reference/recording.hpp"
+
+namespace cutape::replay {
+
+namespace data {
+inline constexpr const char* recorded = "recorded";
+inline constexpr const char* random = "random";
+inline constexpr const char* integer = "integer";
+}  // namespace data
+
+struct Run {
+  formula::Situation situation;
+  formula::Views results;
+  std::string data;
+  std::set<std::string> poisoned = {};  // keys
+  // For the reference, in seconds of one core. With none, it only looks where a result is not finite.
+  double check_seconds = 0;
+  std::uint64_t seed = 0;
+};
+
+struct Judged {
+  std::map<std::string, std::vector<std::int64_t>> hashes;  // by key
+  std::int64_t longest_sum = 0;
+};
+
+// Adds what it finds to `judgement`.
+Judged judge(const Run& run, Judgement& judgement);
+
+// The run that the job made. `recording` must outlive it.
+Run recorded_run(const NodeRef& call, const Recording& recording, const formula::Numerics& numerics);
+
+}  // namespace cutape::replay

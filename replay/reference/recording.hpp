@@ -1,0 +1,26 @@
+// The tensors that a trace holds of one occurrence of a call.
+#pragma once
+
+#include "replay/formula/program.hpp"
+#include "schema/problem/capture.hpp"
+
+namespace cutape::replay {
+
+struct Recording {
+  // Gives a chunk by its id and size, on any thread.
+  using Chunks = std::function<std::string(std::int64_t, std::size_t)>;
+
+  // Both throw Unchecked if it was not stored.
+  [[nodiscard]] algebra::View before(const problem::Tensor& tensor) const {
+    return view(tensor, capture.find_before(tensor));
+  }
+  [[nodiscard]] algebra::View after(const problem::Tensor& tensor) const {
+    return view(tensor, capture.find_after(tensor));
+  }
+  [[nodiscard]] algebra::View view(const problem::Tensor& tensor, const problem::StoredTensor* stored) const;
+
+  problem::Capture capture;
+  Chunks chunks;
+};
+
+}  // namespace cutape::replay

@@ -1,0 +1,38 @@
+// One pass over the whole of a tensor: its hashes, its NaN and infinities, and what is left of the poison.
+#pragma once
+
+#include "replay/algebra/source.hpp"
+#include "schema/model/damage.hpp"
+#include "schema/problem/tensors.hpp"
+
+namespace cutape::replay {
+
+// What an output is filled with before the call: NaN in every floating-point type.
+char poison_byte(const Element& element);
+
+// In the form in which tensors are stored.
+std::string packed_chunk(const problem::Tensor& tensor, const algebra::View& view, std::uint64_t chunk);
+
+// Of the element at an offset in the packed tensor.
+std::vector<std::int64_t> index_of(const problem::Tensor& tensor, std::int64_t offset);
+
+struct Survey {
+  struct Options {
+    bool allows_minus_infinity = false;
+    bool was_poisoned = false;
+    const algebra::View* before = nullptr;  // damage that was there then does not count
+  };
+
+  Survey(const problem::Tensor& tensor, const algebra::View& view, const Options& options);
+
+  std::vector<std::int64_t> hashes;
+  Damage damage;
+  std::int64_t unwritten = 0;  // components, which in a floating-point type are part of the damage too
+  std::int64_t first_unwritten = -1;
+};
+
+// "12 of 4,096 elements, first at [0,3]"
+std::string difference_text(const problem::Tensor& tensor, const algebra::View& one,
+                            const algebra::View& other);
+
+}  // namespace cutape::replay

@@ -1,0 +1,49 @@
+// What --capture and --watch add to an event's details, as the shim writes it and the command reads it.
+#pragma once
+
+#include <optional>
+
+#include "schema/model/damage.hpp"
+#include "schema/problem/tensors.hpp"
+
+namespace cutape::problem {
+
+// A tensor's packed bytes, as the ids of their chunks.
+struct StoredTensor {
+  std::string key;
+  std::uint64_t bytes = 0;
+  std::vector<std::int64_t> chunks;
+};
+
+// A tensor in which --watch found values that are not finite.
+struct DamagedTensor {
+  std::string key;
+  Damage damage;
+};
+
+// The call's scalars on the host that are not finite. One that a graph takes by value may be a mask's -inf.
+std::vector<DamagedTensor> damaged_scalars(const Node& call, bool allows_masks = true);
+
+struct Capture {
+  Capture() = default;
+  explicit Capture(const Value& details);
+
+  // Those fields of the details that this has anything for.
+  [[nodiscard]] std::vector<Field> fields() const;
+
+  [[nodiscard]] bool has_data() const { return before || after; }
+  [[nodiscard]] const StoredTensor* find_before(const Tensor& tensor) const;
+  [[nodiscard]] const StoredTensor* find_after(const Tensor& tensor) const;
+  // The call's tensors, with the ragged ones as long as they were in the job.
+  [[nodiscard]] std::vector<Tensor> tensors(const Node& call) const;
+  // The names of the inputs that were left out. The library's random states do not count.
+  [[nodiscard]] std::vector<std::string> missing_inputs(const Node& call) const;
+
+  std::int64_t occurrence = 0;  // from 1, among those of the process that ran at once; 0 if not counted
+  std::optional<std::vector<StoredTensor>> before;
+  std::optional<std::vector<StoredTensor>> after;
+  std::vector<DamagedTensor> damaged_inputs;  // the key may also be that of a scalar on the host
+  std::vector<DamagedTensor> damaged_outputs;
+};
+
+}  // namespace cutape::problem

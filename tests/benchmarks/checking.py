@@ -1,0 +1,96 @@
+"""What --watch, --capture and --check cost, on a GPU. Prints a line of JSON for each part.
+
+python3 tests/benchmarks/checking.py [--parts watch scan resnet large]
+"""
+
+import argparse
+import json
+import os
+import pathlib
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+
+HERE = pathlib.Path(__file__).resolve().parent
+sys.path.insert(0, str(HERE.parent))
+
+from driving import CUTAPE, record, run  # noqa: E402
+
+RESNET = [sys.executable, HERE.parent / "gpu" / "jobs" / "workloads.py", "resnet_train", "--seconds"]
+LARGE = [sys.executable, HERE / "large_tensors.py"]
+
+
+def answer(result):
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout.splitlines()[-1])
+
+
+def measured(*arguments):
+    """The seconds and the peak memory of a cutape command with its worker, and its trials."""
+    start = time.perf_counter()
+    with subprocess.Popen([CUTAPE, *arguments, "--json"], stdout=subprocess.PIPE) as command:
+        trials = json.load(command.stdout)["trials"]
+        usage = os.wait4(command.pid, 0)[2]
+    verdicts = [(trial["verdict"], trial["checked"]) for trial in trials]
+    assert set(verdicts) == {("passed", True)}, [trial["reason"] for trial in trials]
+    return {
+        "seconds": round(time.perf_counter() - start, 1),
+        "peak_mb": usage.ru_maxrss // 1000,
+        "calls": len(trials),
+        "compared": sum(check["compared"] for trial in trials for check in trial["checks"]),
+    }
+
+
+def watch(folder):
+    ratios = []
+    for turn in range(2):
+        alone = answer(run(*RESNET, 2))
+        watched = answer(record(folder / f"watch{turn}.db", *RESNET, 2, flags=["--watch"]))
+        ratios.append(watched["median_ms"] / alone["median_ms"])
+    return {"alone_ms": alone["median_ms"], "ratio": statistics.mean(ratios), "ratios": ratios}
+
+
+def scan(folder):
+    alone = answer(run(*LARGE, "scan"))
+    watched = answer(record(folder / "scan.db", *LARGE, "scan", flags=["--watch"]))
+    # A copy reads and writes each byte, and a scan reads it.
+    copy, scanned = 2 * alone["bytes"] / alone["copy"], alone["bytes"] / (watched["call"] - alone["call"])
+    return {"copy_gb_s": copy / 1e9, "scan_gb_s": scanned / 1e9, "ratio": scanned / copy}
+
+
+def resnet(folder):
+    record(folder / "resnet.db", *RESNET, 0)
+    return measured("replay", folder / "resnet.db", "--all", "--check")
+
+
+def large(folder):
+    alone = answer(record(folder / "large.db", *LARGE, "convolution"))
+    start = time.perf_counter()
+    captured = answer(
+        record(folder / "captured.db", *LARGE, "convolution", flags=["--capture", "*"], timeout=600)
+    )
+    seconds = time.perf_counter() - start
+    again = json.loads(run(CUTAPE, "replay", folder / "captured.db", "--json", timeout=600).stdout)["trials"][
+        0
+    ]
+    return {
+        "check": measured("replay", folder / "large.db", "--check"),
+        "capture": {
+            "tensor_gb": alone["bytes"] / 1e9,
+            "added_mb": captured["peak_mb"] - alone["peak_mb"],
+            "seconds": round(seconds, 1),
+            "trace_gb": (folder / "captured.db").stat().st_size / 1e9,
+            "outputs_match": again["outputs_match"],
+        },
+    }
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (watch, scan, resnet, large)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in parser.parse_args().parts:
+            print(json.dumps({name: parts[name](pathlib.Path(scratch))}), flush=True)

@@ -1,0 +1,43 @@
+// The occurrences of calls that --capture and --watch looked at.
+#pragma once
+
+#include "replay/reference/recording.hpp"
+#include "schema/store/trace.hpp"
+
+namespace cutape::diagnose {
+
+struct Captured {
+  // Whether a replay can start from it.
+  [[nodiscard]] bool has_inputs() const {
+    return recording.capture.before && recording.capture.missing_inputs(*call).empty();
+  }
+
+  store::Event event;
+  NodeRef call;
+  Value details;
+  replay::Recording recording;  // reads from the trace
+};
+
+// Oldest first.
+std::vector<Captured> captures_of(const store::Trace& trace);
+
+// Among those with data: the `occurrence` given, or with 0 the one in which --watch found damage, or else the
+// first.
+const Captured* find_capture(const std::vector<Captured>& captures, Digest call, std::int64_t occurrence = 0);
+
+// The numerical notes that the job was told for its engines, where it asked.
+class RecordedNotes {
+ public:
+  explicit RecordedNotes(const store::Trace& trace);
+  [[nodiscard]] std::optional<std::vector<std::string>> of(const store::Outcome& outcome) const;
+
+ private:
+  const store::Trace& trace_;
+  std::multimap<std::string, const store::Outcome*>
+      asked_;  // by the summary of the call that an engine is for
+};
+
+// What a process's library was free to do in that call.
+formula::Numerics recorded_numerics(const store::Trace& trace, const store::Outcome& outcome);
+
+}  // namespace cutape::diagnose

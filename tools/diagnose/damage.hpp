@@ -1,0 +1,21 @@
+// Words for what --watch found, which its two rules share.
+#pragma once
+
+#include "tools/diagnose/captures.hpp"
+
+namespace cutape::diagnose {
+
+// The call's tensor with this key, or nothing for a scalar.
+std::optional<problem::Tensor> tensor_of(const Captured& captured, const std::string& key);
+
+// "dQ and dK"
+std::string names_text(const Captured& captured, const std::vector<problem::DamagedTensor>& damaged);
+
+// "dQ: 4096 NaN in 4,096 elements, first at [0,0,0,0]"
+std::vector<std::string> damage_lines(const Captured& captured,
+                                      const std::vector<problem::DamagedTensor>& damaged);
+
+// Whether all the damage that it received lies in tensors of which it reads only a part.
+bool may_not_have_read(const Captured& captured);
+
+}  // namespace cutape::diagnose

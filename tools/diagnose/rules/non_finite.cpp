@@ -1,0 +1,92 @@
+// --watch saw a call turn finite inputs into NaN or infinity.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "replay/reference/compare.hpp"
+#include "replay/reference/judge.hpp"
+#include "schema/model/text.hpp"
+#include "tools/diagnose/damage.hpp"
+#include "tools/diagnose/rules.hpp"
+
+namespace cutape::diagnose {
+namespace {
+
+// The reference around the first damaged element. That takes a few hundredths of a second.
+replay::Check look_at_first(const Evidence& evidence, const Captured& captured,
+                            const store::Outcome& outcome) {
+  const problem::DamagedTensor& first = captured.recording.capture.damaged_outputs.front();
+  if (!captured.has_inputs() || !captured.recording.capture.after)
+    return {"", "", "its tensors were not captured"};
+  try {
+    const replay::Run run =
+        replay::recorded_run(captured.call, captured.recording, recorded_numerics(evidence.trace, outcome));
+    for (const formula::Output& output : formula::program_of(run.situation).outputs) {
+      if (output.tensor.key == first.key)
+        return replay::compare(output, run.results(output.tensor), run.data,
+                               {0, 0, output.tensor.packing().index_at(first.damage.first)});
+    }
+  } catch (const std::runtime_error& error) {
+    return {"", "", error.what()};
+  }
+  return {"", "", "the trace names a tensor that the call lacks"};
+}
+
+Finding judge(const Evidence& evidence, const Captured& captured, const store::Outcome& outcome) {
+  const problem::Capture& capture = captured.recording.capture;
+  const replay::Check check = look_at_first(evidence, captured, outcome);
+  Finding finding{
+      Severity::error,
+      Fault::unknown,
+      fmt::format("{} turned finite inputs into NaN or Inf in {}, and returned success.",
+                  evidence.open(outcome).title(), names_text(captured, capture.damaged_outputs)),
+      damage_lines(captured, capture.damaged_outputs),
+      captured.has_inputs()
+          ? fmt::format(
+                "`{}` runs it again on these inputs; with --cpu the reference judges it, on any machine",
+                evidence.command("replay", outcome.call))
+          : evidence.record_again(fmt::format("--capture {}@{}", call_id(outcome.call), capture.occurrence)),
+      outcome.call};
+  if (check.non_finite > 0) {
+    finding.fault = Fault::library;
+    finding.message += " The true result is finite.";
+    finding.evidence.push_back(
+        fmt::format("the CPU reference gives {:.6g} at {}", check.expected, shape_text(check.index)));
+  } else if (check.overflowing > 0) {
+    finding.fault = Fault::job;
+    finding.message += " The true result is too large for its type.";
+    finding.next =
+        "scale the inputs down or use a wider type; under loss scaling, an overflow now and then is expected";
+  } else {
+    finding.evidence.push_back(
+        "the CPU reference cannot say whose fault it is: " +
+        (check.why_unchecked.empty() ? "the true value there is not finite either" : check.why_unchecked));
+  }
+  if (capture.occurrence > 0)
+    finding.evidence.push_back(fmt::format("it was occurrence {} of this call", capture.occurrence));
+  finding.source = source_line(evidence.trace, captured.details["stack"]);
+  return finding;
+}
+
+}  // namespace
+
+Findings non_finite(const Evidence& evidence) {
+  Findings findings;
+  for (const Captured& captured : evidence.captures) {
+    const problem::Capture& capture = captured.recording.capture;
+    const auto outcome = std::ranges::find(evidence.outcomes, captured.event.call, &store::Outcome::call);
+    if (capture.damaged_outputs.empty() || !capture.damaged_inputs.empty() ||
+        outcome == evidence.outcomes.end())
+      continue;
+    findings.push_back(judge(evidence, captured, *outcome));
+    // A misused call's result says nothing about the library.
+    const auto misuse = std::ranges::find(evidence.found, outcome->call, &Finding::call);
+    if (misuse != evidence.found.end() && misuse->fault == Fault::arguments)
+      findings.back().fault = Fault::arguments;
+  }
+  std::ranges::stable_partition(findings, [](const Finding& finding) { return finding.fault != Fault::job; });
+  return findings;
+}
+
+}  // namespace cutape::diagnose

@@ -1,0 +1,41 @@
+// --watch saw NaN or infinity come out of a call that had been given it.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "tools/diagnose/damage.hpp"
+#include "tools/diagnose/rules.hpp"
+
+namespace cutape::diagnose {
+
+Findings non_finite_input(const Evidence& evidence) {
+  for (const Captured& captured : evidence.captures) {
+    const problem::Capture& capture = captured.recording.capture;
+    const auto outcome = std::ranges::find(evidence.outcomes, captured.event.call, &store::Outcome::call);
+    if (capture.damaged_inputs.empty() || outcome == evidence.outcomes.end()) continue;
+    Finding finding{
+        Severity::error,
+        Fault::job,
+        fmt::format("{} only received the damage: NaN or Inf was already in {}, and no watched call before "
+                    "it had made any.",
+                    evidence.open(*outcome).title(), names_text(captured, capture.damaged_inputs)),
+        damage_lines(captured, capture.damaged_inputs),
+        "look at what computes that input before this line: the data, or a kernel outside cuDNN and cuBLAS",
+        outcome->call};
+    for (const std::string& line : damage_lines(captured, capture.damaged_outputs))
+      finding.evidence.push_back("then " + line);
+    if (may_not_have_read(captured)) {
+      finding.fault = Fault::unknown;
+      finding.message = fmt::format(
+          "{} gave NaN or Inf, and {} held some too, though perhaps in a part that the call does not read.",
+          evidence.open(*outcome).title(), names_text(captured, capture.damaged_inputs));
+      finding.next = evidence.command("replay", outcome->call) + " --cpu";
+    }
+    finding.source = source_line(evidence.trace, captured.details["stack"]);
+    return {finding};
+  }
+  return {};
+}
+
+}  // namespace cutape::diagnose
