@@ -11,7 +11,8 @@ target_include_directories(stack SYSTEM PRIVATE "${CUTAPE_INCLUDE_unwind}")
 cutape_folder(capture capture loader stack problem journal vendor_headers)
 cutape_folder(inspect inspect capture)
 cutape_embed(inspect inspect/scan.ptx scan_ptx)
-cutape_folder(session session inspect)
+cutape_folder(steer steer capture)
+cutape_folder(session session inspect steer)
 
 # A sanitizer calls dlsym before it is ready for instrumented code.
 set_source_files_properties(loader/elf_object.cpp loader/hooks.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)

@@ -10,7 +10,7 @@ add_executable(cutape ${sources})
 add_dependencies(cutape shim)
 set_target_properties(cutape PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_DEFINITIONS "CUTAPE_VERSION=\"${PROJECT_VERSION}\"")
-target_link_libraries(cutape PRIVATE store worker diagnose files CLI11::CLI11)
+target_link_libraries(cutape PRIVATE store worker search diagnose files CLI11::CLI11)
 # The vendor's libraries bring their own C++ runtime into the worker, which may be older or newer than ours.
 target_link_options(cutape PRIVATE -static-libstdc++ -static-libgcc "LINKER:--gc-sections,--exclude-libs,ALL")
 install(TARGETS cutape RUNTIME DESTINATION bin)

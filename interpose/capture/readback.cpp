@@ -89,6 +89,19 @@ NodeRef read_engine_config(const Vendor& cudnn, std::uintptr_t config, const Nod
   return problem::make_config(*base, *index, knobs);
 }
 
+std::vector<NodeRef> read_heuristic(const Vendor& cudnn, std::uintptr_t address, const Node& heuristic) {
+  Scratch scratch(cudnn);
+  std::vector<NodeRef> recipes;
+  for (void* config : scratch
+                          .children(reinterpret_cast<void*>(address), CUDNN_ATTR_ENGINEHEUR_RESULTS,
+                                    CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, 256)
+                          .value_or(std::vector<void*>{})) {
+    if (NodeRef recipe = read_engine_config(cudnn, reinterpret_cast<std::uintptr_t>(config), heuristic))
+      recipes.push_back(std::move(recipe));
+  }
+  return recipes;
+}
+
 NodeRef read_tensor(const Vendor& cudnn, std::uintptr_t tensor) {
   const auto get = cudnn.function<decltype(&cudnnGetTensorNdDescriptor)>("cudnnGetTensorNdDescriptor");
   cudnnDataType_t type{};

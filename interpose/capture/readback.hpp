@@ -11,6 +11,9 @@ namespace cutape::capture {
 // library will not say.
 NodeRef read_engine_config(const Vendor& cudnn, std::uintptr_t config, const Node& heuristic);
 
+// All that the heuristic at an address offers.
+std::vector<NodeRef> read_heuristic(const Vendor& cudnn, std::uintptr_t address, const Node& heuristic);
+
 // A classic tensor descriptor, as one call of cudnnSetTensorNdDescriptor; null likewise.
 NodeRef read_tensor(const Vendor& cudnn, std::uintptr_t tensor);
 

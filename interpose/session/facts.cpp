@@ -11,6 +11,7 @@
 #include "interpose/session/settings.hpp"
 #include "schema/journal/environment.hpp"
 #include "schema/journal/location.hpp"
+#include "schema/model/text.hpp"
 
 namespace cutape::session {
 namespace {
@@ -41,7 +42,7 @@ std::string stated_version(const loader::Module& module, bool ready) {
   const auto get =
       reinterpret_cast<std::size_t (*)()>(ready ? module.elf.find("cublasLtGetVersion") : nullptr);
   const std::size_t version = get != nullptr ? get() : 0;
-  return version != 0 ? dotted(version / 10000, version / 100 % 100, version % 100) : "";
+  return version != 0 ? version_text(version) : "";
 }
 
 // Without `record`, a run is the outermost process that was started with the shim.

@@ -174,6 +174,12 @@ Recorder* attach_thread() noexcept {
   return this_thread;
 }
 
+// Stands in for the library's function. It takes the arguments from where the trampoline saved them.
+std::uint64_t run_held() noexcept {
+  const Inside inside;
+  return this_thread->run_held();
+}
+
 void give_up(Recorder& recorder, const std::uint64_t* slots, const std::exception& error) noexcept {
   recorder.give_up(slots);
   warn(error.what());
@@ -197,7 +203,9 @@ extern "C" Route cutape_enter(loader::Binding* binding, const std::uint64_t* slo
   if (recorder == nullptr) return {target.real, -1};
   const Inside inside;
   try {
-    if (recorder->enter(target, slots)) return {target.real, target.function->stack_words};
+    if (recorder->enter(target, slots))
+      return {recorder->holds(target) ? reinterpret_cast<void*>(run_held) : target.real,
+              target.function->stack_words};
   } catch (const std::exception& error) {
     give_up(*recorder, slots, error);
   }

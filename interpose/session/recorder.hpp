@@ -32,6 +32,10 @@ class alignas(journal::cache_line) Recorder {
   bool enter(const loader::Target& target, const std::uint64_t* slots);
   void leave(const std::uint64_t* slots, std::uint64_t result);
 
+  // Whether the call just entered goes to `run_held` and not to the library.
+  bool holds(const loader::Target& target) { return steering_ != nullptr && !target.inner && hold(target); }
+  std::uint64_t run_held() { return steering_->run(*extra().held); }
+
   // Drops the frame of a call that the shim itself failed to record.
   void give_up(const std::uint64_t* slots) noexcept;
 
@@ -59,6 +63,7 @@ class alignas(journal::cache_line) Recorder {
     capture::CallTree tree;
     bool first = false;
     std::unique_ptr<inspect::Inspection> inspection;
+    std::unique_ptr<steer::Held> held;
   };
 
   [[nodiscard]] capture::Surroundings surroundings() { return {objects_, memory_, spaces_}; }
@@ -80,6 +85,7 @@ class alignas(journal::cache_line) Recorder {
   bool add_occurrence(const NodeRef& details, std::uint64_t failures);
   void keep_house();
 
+  bool hold(const loader::Target& target);
   void inspect_before();
   void inspect_after(bool succeeded);
   void note_inspection();
@@ -103,6 +109,7 @@ class alignas(journal::cache_line) Recorder {
   capture::Objects& objects_;
   const api::Function* first_function_;
   inspect::Inspector* inspector_;  // null unless --capture or --watch was asked for
+  steer::Steering* steering_;      // likewise for --rules and --max-workspace
   capture::HostMemory memory_;
   Memo memo_;
   std::array<Pending, journal::max_nesting> pending_;

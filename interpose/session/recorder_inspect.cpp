@@ -1,4 +1,4 @@
-// The part of Recorder that runs --capture and --watch around a compute call.
+// The part of Recorder that does what was asked beyond recording: --capture, --watch and steering.
 
 #include <x86intrin.h>
 
@@ -7,6 +7,23 @@
 #include "interpose/session/recorder.hpp"
 
 namespace cutape::session {
+
+bool Recorder::hold(const loader::Target& target) {
+  const NoCancellation no_cancellation;
+  const auto decision = steering_->decide(pending().call, frame().event.call, [this] {
+    capture::Findings findings;
+    return read_tree(findings).call;
+  });
+  if (!decision) return false;
+  const auto is_still = [this](std::uint64_t address, const Node& recipe) {
+    const std::lock_guard held(lock_);
+    const capture::Object* object = address != 0 ? objects_.find(address) : nullptr;
+    const capture::State* state = object != nullptr ? object->state.load(std::memory_order_acquire) : nullptr;
+    return state != nullptr && state->node && state->node->digest() == recipe.digest();
+  };
+  extra().held = std::make_unique<steer::Held>(steer::Held{pending().call, target.real, decision, is_still});
+  return true;
+}
 
 void Recorder::note_inspection() {
   std::vector<Field> details = extra().inspection->details();

@@ -70,6 +70,7 @@ Recorder::Recorder(Session& session, journal::Lane& lane, std::size_t index,
       objects_(session.objects()),
       first_function_(api::functions().data()),
       inspector_(session.inspector()),
+      steering_(session.steering()),
       memory_(memory) {}
 
 void Recorder::adopt_thread(const capture::HostMemory& memory) {

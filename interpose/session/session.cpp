@@ -55,6 +55,9 @@ Session::Session(capture::Objects& objects)
   note_libraries(nullptr);
   measure_clock();
   if (settings().wishes.watch || !settings().wishes.capture.empty()) start_inspector();
+  if (settings().steering.any())
+    steering_ =
+        std::make_unique<steer::Steering>(settings().steering, [this](const NodeRef& fact) { note({fact}); });
 }
 
 void Session::start_inspector() {

@@ -13,6 +13,7 @@
 #include "interpose/inspect/inspector.hpp"
 #include "interpose/loader/modules.hpp"
 #include "interpose/session/storage.hpp"
+#include "interpose/steer/steering.hpp"
 #include "schema/journal/writer.hpp"
 
 namespace cutape::session {
@@ -31,6 +32,7 @@ class Session {
   void detach(Recorder& recorder);
   void count_unrecorded();
   inspect::Inspector* inspector() { return inspector_.get(); }
+  steer::Steering* steering() { return steering_.get(); }
 
   // Writes a fact for each CUDA library that is new. `called` is as for `library_facts`.
   void note_libraries(const loader::Module* called);
@@ -67,6 +69,7 @@ class Session {
   Storage storage_;
   journal::Writer writer_;
   std::unique_ptr<inspect::Inspector> inspector_;
+  std::unique_ptr<steer::Steering> steering_;
   std::int64_t first_monotonic_ns_;
   std::vector<Recorder*> recorders_;
   std::vector<Recorder*> idle_;

@@ -35,6 +35,19 @@ void read_wishes(Settings& read) {
   }
 }
 
+void read_steering(Settings& read) {
+  const std::string limit = journal::environment(journal::max_workspace_variable);
+  read.steering.max_workspace = parse_size(limit);
+  if (!limit.empty() && !read.steering.max_workspace)
+    read.complaint = "CUTAPE_MAX_WORKSPACE is '" + limit + "', not a size, and is ignored";
+  try {
+    if (const std::string path = journal::environment(journal::rules_variable); !path.empty())
+      read.steering.rules = problem::read_rules(path);
+  } catch (const BadInput& error) {
+    read.complaint = std::string("CUTAPE_RULES is ignored: ") + error.what();
+  }
+}
+
 Settings read_settings() {
   Settings read;
   read.output = journal::environment(journal::output_variable);
@@ -50,6 +63,7 @@ Settings read_settings() {
   read.first_pid = getpid();
   read.blame = is_on(journal::blame_variable);
   read_wishes(read);
+  read_steering(read);
 
   const std::string keep = journal::environment(journal::keep_variable);
   read.keep_all = strcasecmp(keep.c_str(), "all") == 0;

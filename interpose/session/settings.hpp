@@ -5,6 +5,7 @@
 #include <string>
 
 #include "interpose/inspect/inspector.hpp"
+#include "interpose/steer/steering.hpp"
 
 namespace cutape::session {
 
@@ -18,6 +19,7 @@ struct Settings {
   bool keep_all = false;
   bool blame = false;
   inspect::Wishes wishes;
+  steer::Wishes steering;
   int first_pid = 0;      // differs in a child of fork
   std::string complaint;  // about a value that was not understood
 

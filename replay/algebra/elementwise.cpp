@@ -87,6 +87,9 @@ class Map : public Expression {
   std::vector<Expr> arguments_;
 };
 
+// Every double fits fp64, even one that was rounded here. One with this few bits was not.
+constexpr int trusted_bits = 32;
+
 class Rounded : public Expression {
  public:
   Rounded(Expr source, const Format& to)
@@ -94,7 +97,7 @@ class Rounded : public Expression {
         source_(std::move(source)),
         to_(to),
         unit_(to.unit()),
-        splitter_(std::ldexp(1.0, 52 - to.mantissa_bits) + 1) {}
+        splitter_(std::ldexp(1.0, 52 - std::min(to.mantissa_bits, trusted_bits)) + 1) {}
 
   Block compute(const Box& box, Evaluation& evaluate) const override {
     Block block = *evaluate(source_, box);

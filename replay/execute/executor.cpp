@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "replay/execute/candidates.hpp"
 #include "replay/execute/examination.hpp"
 #include "replay/execute/substitution.hpp"
 #include "schema/journal/location.hpp"
+#include "schema/model/encoding.hpp"
 #include "schema/model/error.hpp"
 #include "schema/model/names.hpp"
 #include "schema/model/text.hpp"
@@ -62,6 +64,9 @@ class Attempt {
     refuse_what_cannot_run();
     trial_.engine = problem::algorithm_text(*call_, true);
     progress_(Stage::rebuilding, trial_);
+    if (request_.lists_candidates && (*call_)["executionPlan"].node)
+      return list(graph_candidates(libraries_, builder_, call_));
+    if (request_.sizes_workspace && on_gpu_) call_ = with_needed_workspace(libraries_, builder_, call_);
     std::vector<problem::Operand> operands = problem::operands_of(*call_);
     if ((*call_)["executionPlan"].node && on_gpu_) plan_workspace(operands);
     for (const problem::Operand& operand : operands) {
@@ -91,6 +96,7 @@ class Attempt {
     builder_.use(memory);
 
     progress_(Stage::rebuilding, trial_);
+    if (request_.lists_candidates) return list(algorithm_candidates(libraries_, builder_, call_));
     if (on_gpu_ && call_->type() == "cublasLtMatmul" && (*call_)["algo"].node)
       settle_lt_algorithm(libraries_, builder_, request_, trial_);
     slots_ = builder_.arguments(function_, *call_, [](std::string_view name) { return std::string(name); });
@@ -98,11 +104,16 @@ class Attempt {
     if (!execute()) return;
     examine(memory, filling);
     progress_(Stage::running, trial_);
-    measure();
+    if (request_.is_timed) measure();
     trial_.adopt_judgement();
   }
 
  private:
+  void list(const std::vector<NodeRef>& candidates) {
+    for (const NodeRef& each : candidates) trial_.candidates.push_back(encode_tree(each));
+    trial_.verdict = verdict::passed;
+  }
+
   void refuse_what_cannot_run() {
     if (call_->find("raw_arguments") != nullptr || call_->find("too_large_to_keep") != nullptr)
       throw CannotRun("the trace holds the function of this call, but not its arguments");
@@ -122,7 +133,7 @@ class Attempt {
     const NodeRef& pack = (*call_)["variantPack"].node;
     if (!pack || trial_.workspace_bytes < 0) return;
     const std::string path = join_path("variantPack", names::pack_workspace);
-    if (!trial_.substitutions.empty()) {
+    if (!trial_.substitutions.empty() || request_.sizes_workspace) {
       // Another engine's workspace may not share an address with a tensor as an empty one did, nor be null.
       call_ = call_->with("variantPack",
                           Value::tree(pack->with(names::pack_workspace, Value::buffer({Space::device}))));
@@ -202,6 +213,7 @@ class Attempt {
     if (status != 0) trial_.error = libraries_.last_error(function_.library);
     trial_.status = libraries_.status_name(function_.library, status);
     const bool has_results = on_gpu_ && status == 0 && function_.category == api::Category::compute;
+    trial_.has_run = status == 0;
     if (!has_results) trial_.verdict = status == 0 ? verdict::passed : verdict::failed;
     launch_ = [this] { builder_.check(function_.library, invoke(), "another run of it"); };
     if (has_results && builder_.cuda_graph()) (launch_ = device_.instantiate(builder_.cuda_graph()))();
@@ -223,12 +235,13 @@ class Attempt {
     Examination(subject, request_, trial_).conduct(filling);
   }
 
-  // The first run loaded the kernels. A short call is timed over several, so that its launch overlaps.
+  // The GPU has been idle while the results were looked at, so the first run only says how many to time.
   void measure() {
-    constexpr int runs = 10;
-    constexpr double short_us = 1000;
+    constexpr double enough_us = 10'000;
+    constexpr double most_runs = 100;
     trial_.gpu_us = device_.microseconds(launch_);
-    if (trial_.gpu_us >= short_us) return;
+    if (trial_.gpu_us >= enough_us) return;
+    const int runs = static_cast<int>(std::min(enough_us / std::max(trial_.gpu_us, 1.0), most_runs));
     trial_.gpu_us = device_.microseconds([&] {
       for (int run = 0; run < runs; ++run) launch_();
     }) / runs;
@@ -262,6 +275,7 @@ Trial Executor::run(const Request& request, const Recording::Chunks& chunks, con
     trial.machine.library_version = libraries_.version(Libraries::find(request.call->type()).library);
     const Recording recording{problem::Capture(Value::tree(request.capture)), chunks};
     Attempt(libraries_, device_, request, request.capture ? &recording : nullptr, progress, trial).run();
+    trial.foreign_parts = libraries_.foreign_parts(Libraries::find(request.call->type()).library);
   } catch (const BadInput& damage) {
     trial.verdict = verdict::cannot_run;
     trial.error = damage.what();
@@ -270,12 +284,11 @@ Trial Executor::run(const Request& request, const Recording::Chunks& chunks, con
     trial.verdict = verdict::cannot_run;
     trial.error = obstacle.what();
   } catch (const StepFailed& failure) {
-    const bool had_run = !trial.status.empty();
     trial.verdict = verdict::failed;
     trial.status = failure.status;
     trial.is_the_calls_own = false;
-    trial.error = fmt::format("{} the call, {} failed{}{}", had_run ? "after" : "before", failure.what(),
-                              failure.reason.empty() ? "" : ": ", failure.reason);
+    trial.error = fmt::format("{} the call, {} failed{}{}", trial.has_run ? "after" : "before",
+                              failure.what(), failure.reason.empty() ? "" : ": ", failure.reason);
     // With no handle or no memory for one, as on a card that the job still fills, the call was never tried.
     const std::string_view step = failure.what();
     if (step == "cudnnCreate" || step == "cublasCreate_v2" || step == "cublasLtCreate" ||

@@ -3,10 +3,14 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
+#include <link.h>
+
 #include <bit>
+#include <filesystem>
 #include <utility>
 
 #include "schema/model/error.hpp"
+#include "schema/model/text.hpp"
 
 namespace cutape::replay {
 namespace {
@@ -57,11 +61,29 @@ std::uint64_t Libraries::invoke(const api::Function& function, const Slots& slot
 
 std::string Libraries::version(api::Library library) {
   handle(library);
-  const auto number =
-      invoke(find(library == api::Library::cudnn ? "cudnnGetVersion" : "cublasLtGetVersion"), {});
-  // cuDNN 8 had three digits below its major version, and not four.
-  const std::uint64_t major = number < 10000 ? 1000 : 10000;
-  return fmt::format("{}.{}.{}", number / major, number % major / 100, number % 100);
+  return version_text(
+      invoke(find(library == api::Library::cudnn ? "cudnnGetVersion" : "cublasLtGetVersion"), {}));
+}
+
+std::vector<std::string> Libraries::foreign_parts(api::Library library) const {
+  namespace fs = std::filesystem;
+  std::vector<std::string> loaded;
+  dl_iterate_phdr(
+      [](dl_phdr_info* module, std::size_t /*size*/, void* names) {
+        static_cast<std::vector<std::string>*>(names)->emplace_back(module->dlpi_name);
+        return 0;
+      },
+      &loaded);
+  const fs::path folder = fs::path(library == api::Library::cudnn    ? paths_.cudnn
+                                   : library == api::Library::cublas ? paths_.cublas
+                                                                     : paths_.cublas_lt)
+                              .parent_path();
+  std::erase_if(loaded, [&](const fs::path& part) {
+    std::error_code error;
+    return !part.filename().string().starts_with(library == api::Library::cudnn ? "libcudnn" : "libcublas") ||
+           fs::equivalent(part, folder / part.filename(), error);
+  });
+  return loaded;
 }
 
 std::string Libraries::status_name(api::Library library, std::int32_t status) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "schema/api/api.hpp"
 
@@ -42,6 +43,9 @@ class Libraries {
   std::string status_name(api::Library library, std::int32_t status);
   // cuDNN's reason for its last failure. Empty for the others, which have no such thing.
   std::string last_error(api::Library library);
+
+  // The parts of a library that have been loaded from another folder than its own.
+  [[nodiscard]] std::vector<std::string> foreign_parts(api::Library library) const;
 
   static const api::Function& find(std::string_view name);
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "replay/reference/judgement.hpp"
-#include "schema/model/value.hpp"
+#include "schema/model/text.hpp"
 
 namespace cutape::replay {
 
@@ -24,6 +24,10 @@ struct Request {
   std::string trace = {};
   double check_seconds = 0;  // of one core, for the reference on each kind of data
   std::int64_t repeat = 1;
+  bool is_timed = true;
+  bool keeps_choice = false;      // an engine or algorithm that declines is not replaced
+  bool sizes_workspace = false;   // it gets the workspace that it asks for, and not the job's
+  bool lists_candidates = false;  // and runs nothing
 };
 
 struct Machine {
@@ -46,6 +50,7 @@ struct Trial {
   std::string status;            // the vendor's name; empty if the call gave none
   std::string error;             // the library's reason, or ours
   bool is_the_calls_own = true;  // and not that of a step that rebuilds its arguments
+  bool has_run = false;          // with success, at least once
   std::string engine;
   std::vector<std::string> substitutions;  // of engine, knobs, algorithm or layout
   std::vector<std::string> notes;          // other ways in which this run differs from the job's
@@ -55,10 +60,19 @@ struct Trial {
   Judgement judgement;
   int outputs_match = -1;  // the job's, bit for bit: 0 or 1, where those were recorded
   std::vector<std::string> mismatches;
-  bool job_was_damaged = false;  // its outputs were not finite
-  bool is_bad_input = false;     // the trace is damaged
+  bool job_was_damaged = false;            // its outputs were not finite
+  bool is_bad_input = false;               // the trace is damaged
+  std::vector<std::string> candidates;     // encoded calls
+  std::vector<std::string> foreign_parts;  // of the library, that came from another folder
   bool context_lost = false;
   Machine machine;
 };
+
+// The library would not take the problem with this engine or algorithm.
+inline bool is_declined(const Trial& trial) {
+  return trial.verdict == verdict::failed && !trial.has_run &&
+         (!trial.is_the_calls_own || contains(trial.status, "NOT_SUPPORTED") ||
+          contains(trial.status, "ARCH_MISMATCH"));
+}
 
 }  // namespace cutape::replay

@@ -48,10 +48,11 @@ class Classic {
     define(names[2], [&] {
       const std::string algorithm = call_["algo"].as_name();
       const Shape shape = reader_of(call_, names[2])({nullptr, lowering_.tensor(names[2]).layout})->shape;
-      const Expr sum = convolve(lowering_, convolution, {read(names[0]), lowering_.view(names[0])},
-                                {read(names[1]), lowering_.view(names[1])}, shape,
-                                precision(convolution, names[0], names[2]),
-                                contains(algorithm, "WINOGRAD") || contains(algorithm, "FFT"));
+      const Expr sum = convolve(
+          lowering_, convolution, {read(names[0]), lowering_.view(names[0])},
+          {read(names[1]), lowering_.view(names[1])}, shape, precision(convolution, names[0], names[2]),
+          contains(algorithm, "WINOGRAD") || contains(algorithm, "FFT") ? Transform::of_factors
+                                                                        : Transform::none);
       return call_.find("activationDesc") != nullptr ? fuse(sum)
                                                      : blend(names[2], "alpha", sum, "beta", names[2]);
     });

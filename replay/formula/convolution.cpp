@@ -118,19 +118,20 @@ class Geometry {
 }  // namespace
 
 Expr convolve(Lowering& lowering, const Convolution& convolution, const Convolved& first,
-              const Convolved& second, const Shape& result, Precision precision, bool transforms) {
+              const Convolved& second, const Shape& result, Precision precision, Transform transform) {
   const Expr one = precision.factor(first.tensor);
   const Expr other = precision.factor(second.tensor);
   if (volume(result) == 0) throw Unchecked("a tensor is empty");
   const auto contract = [&](const Expr& left, const Expr& right, std::size_t summed_axes) {
-    if (transforms) {
+    if (transform != Transform::none && !precision.arithmetic.accumulator.is_integer) {
       if (!first.view || !second.view) throw Unchecked("its engine transforms a fused input");
       const auto peak = [](const View& view) { return view.source->peak(*view.layout.element); };
       const auto terms =
           static_cast<double>(volume(part(left->shape, left->shape.size() - summed_axes, summed_axes)));
-      precision.arithmetic.floor = transform_growth *
-                                   one->format.value_or(precision.arithmetic.accumulator).unit() *
-                                   std::sqrt(terms) * peak(*first.view) * peak(*second.view);
+      const Format& widest = precision.arithmetic.accumulator;
+      const double unit = (transform == Transform::of_factors ? one->format.value_or(widest) : widest).unit();
+      precision.arithmetic.floor =
+          transform_growth * unit * std::sqrt(terms) * peak(*first.view) * peak(*second.view);
     }
     return lowering.contract(left, right, 1, summed_axes, precision);
   };

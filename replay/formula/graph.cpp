@@ -24,6 +24,12 @@ const Element* type_setting(const problem::Operation& operation, const char* end
   return code.is_null() ? element_named("fp32") : element_of_cudnn(code.as_integer());
 }
 
+// Some engines without any note transform too, though only in float.
+Transform transform_of(const Numerics& numerics, bool is_fused) {
+  if (numerics.has("FFT") || numerics.has("WINOGRAD")) return Transform::of_factors;
+  return is_fused || numerics.has("TENSOR_CORE") ? Transform::none : Transform::in_accumulator;
+}
+
 bool is_vectorised(const GraphTensor& tensor) {
   return tensor.vector_count > 1;
 }
@@ -157,8 +163,8 @@ Precision Interpreter::precision(const Operation& operation, const std::string& 
     how.factors = Format::named("fp16");
   else if (type.name == "fp32" && numerics.has("TENSOR_CORE"))
     how.factors = Format::named("tf32");
-  if (!is_attention_ && numerics.has("REDUCED_PRECISION_REDUCTION") &&
-      (half_ != nullptr || numerics.has("DOWN_CONVERT_INPUTS")))
+  // Engines that split a sum in the result's type do not all carry the note that says so.
+  if (!is_attention_ && (half_ != nullptr || numerics.has("DOWN_CONVERT_INPUTS")))
     how.arithmetic.partial_sums = how.factors;
   return how;
 }
@@ -204,7 +210,7 @@ Expr Interpreter::convolution(const Operation& operation, const std::string& rol
       convolve(lowering_, problem::Convolution::of_operation(graph_, operation), operand(first),
                operand(role == "DW" ? "DY" : "W"), shape_of(operation, role),
                precision(operation, first, {operation.setting("_ALPHA"), operation.setting("_BETA")}),
-               numerics.has("FFT") || numerics.has("WINOGRAD"));
+               transform_of(numerics, graph_.operations.size() > 1));
   const Expr result = algebra::scaled(constant(number_of(operation, "_ALPHA", 1)), handed_on(sum));
   const double beta = number_of(operation, "_BETA", 0);
   if (beta == 0) return result;

@@ -73,6 +73,9 @@ Expr kept_as(const Expr& product, const Element& result);
 // Channels that are stored in vectors, on a last axis, as one axis.
 Expr unvectorised(const Expr& tensor);
 
+// The precision in which an FFT or Winograd's method mixes the elements, if one does.
+enum class Transform : std::uint8_t { none, in_accumulator, of_factors };
+
 // `first` and `second` are x and w, dy and w, or x and dy. Their sources give the peaks that a transform's
 // bound needs.
 struct Convolved {
@@ -80,7 +83,7 @@ struct Convolved {
   std::optional<View> view;
 };
 Expr convolve(Lowering& lowering, const problem::Convolution& convolution, const Convolved& first,
-              const Convolved& second, const Shape& result, Precision precision, bool transforms);
+              const Convolved& second, const Shape& result, Precision precision, Transform transform);
 // A pointwise mode of cuDNN, without its prefix. A backward mode takes the gradient first.
 algebra::Function pointwise(const std::string& mode,
                             const std::function<double(const char*, double)>& setting = nullptr);

@@ -194,11 +194,12 @@ Expr transformed(const Lowering& lowering) {
     return scaled(lowering.scalar(factor),
                   matrix.each([&](const Expr& half) { return rounded(half, format); }), format);
   };
-  const Tensor* b = lowering.find("B");
-  if (b == nullptr || !b->read) return term("A", "alpha").components();
-  return (lowering.find("A") != nullptr ? added(term("A", "alpha"), term("B", "beta"), format)
-                                        : term("B", "beta"))
-      .components();
+  std::optional<Number> sum;
+  for (const auto& [name, factor] : {std::pair("A", "alpha"), {"B", "beta"}}) {
+    if (lowering.find(name) == nullptr || problem::is_zero(lowering.call[factor])) continue;
+    sum = sum ? added(*sum, term(name, factor), format) : term(name, factor);
+  }
+  return sum ? sum->components() : constant(0);
 }
 
 }  // namespace

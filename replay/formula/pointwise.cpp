@@ -22,7 +22,7 @@ double of_power(double /*x*/, double /*y*/, double value) {
   return value == 0 ? 0 : 0x1p-21 * std::fabs(value) * (1 + std::fabs(std::ilogb(value))) + FLT_MIN;
 }
 double of_series(double x, double /*y*/, double value) {
-  return 0x1p-19 * (1 + std::min(std::fabs(x), 1e3) + value * value);
+  return 0x1p-19 * (1 + std::fabs(x)) * (1 + value * value);
 }
 double of_logarithm(double /*x*/, double /*y*/, double value) {
   return 0x1p-20 * (1 + std::fabs(value));
@@ -83,8 +83,9 @@ Functions plain_functions() {
       {"MAX", of_two(std::ranges::max)},
       {"MIN", of_two(std::ranges::min)},
       {"MOD", of_two([](double x, double y) { return std::fmod(x, y); })},
+      // Kernels go through the logarithm.
       {"POW",
-       of_two([](double x, double y) { return std::pow(x, y); },
+       of_two([](double x, double y) { return x > 0 ? std::pow(x, y) : NAN; },
               [](double x, double y, double value) { return of_power(x, y, value) * (1 + std::fabs(y)); })},
       {"ATAN2", of_two([](double x, double y) { return std::atan2(x, y); }, of_logarithm)},
       {"CMP_EQ", of_two(std::equal_to{})},

@@ -13,8 +13,8 @@ using Views = std::function<algebra::View(const problem::Tensor&)>;
 
 // The liberties that the engine takes, beyond what the call's arguments say.
 struct Numerics {
-  // cuDNN's numerical notes, without CUDNN_NUMERICAL_NOTE_. These are assumed where they are not known.
-  std::vector<std::string> notes = {"TENSOR_CORE", "REDUCED_PRECISION_REDUCTION"};
+  // cuDNN's numerical notes, without CUDNN_NUMERICAL_NOTE_. This one is assumed where they are not known.
+  std::vector<std::string> notes = {"TENSOR_CORE"};
   bool forces_tf32 = false;  // NVIDIA_TF32_OVERRIDE=1
 
   [[nodiscard]] bool has(std::string_view note) const;

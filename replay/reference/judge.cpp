@@ -7,12 +7,26 @@
 #include "replay/reference/compare.hpp"
 #include "replay/reference/survey.hpp"
 #include "schema/model/text.hpp"
+#include "schema/problem/graph.hpp"
 #include "schema/problem/lt_matmul.hpp"
 
 namespace cutape::replay {
 namespace {
 
 using problem::Tensor;
+
+// A setting of the job's own that explains a wrong result; empty if there is none.
+std::string known_cause(const Node& call) {
+  const auto matmul = problem::LtMatmul::of(call);
+  if (matmul && matmul->setting("FAST_ACCUM").as_integer() != 0)
+    return "the job asked for FP8 fast accumulation, which drops low bits; the bound is that without it";
+  const problem::Graph graph = problem::graph_of_call(call);
+  const problem::Operation* convolution = graph.first("CONVOLUTION_");
+  if (convolution != nullptr && convolution->setting("_ALPHA").type == "double" &&
+      convolution->setting("_COMP_TYPE").as_name() != "CUDNN_DATA_DOUBLE")
+    return "alpha was set as a double, and cuDNN reads a float unless the convolution computes in double";
+  return {};
+}
 
 class Judge {
  public:
@@ -95,11 +109,8 @@ class Judge {
     if (check.why_unchecked.empty() || run_.data != data::integer) judgement_.checks.push_back(check);
     if (check.wrong <= check.non_finite) return;
     judgement_.raise(verdict::wrong_result, check.text());
-    const auto matmul = problem::LtMatmul::of(*run_.situation.call);
-    if (matmul && matmul->setting("FAST_ACCUM").as_integer() != 0)
-      judgement_.raise(
-          verdict::wrong_result,
-          "the job asked for FP8 fast accumulation, which drops low bits; the bound is that without it");
+    if (std::string why = known_cause(*run_.situation.call); !why.empty())
+      judgement_.raise(verdict::wrong_result, std::move(why));
   }
 
   const Run& run_;

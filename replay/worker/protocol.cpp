@@ -10,7 +10,8 @@ namespace cutape::replay {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LibraryPaths, cudnn, cublas, cublas_lt)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, seed, recorded_version, recorded_success, job_had_gpu,
-                                   was_captured, trace, check_seconds, repeat)
+                                   was_captured, trace, check_seconds, repeat, is_timed, keeps_choice,
+                                   sizes_workspace, lists_candidates)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Check, tensor, data, why_unchecked, elements, sampled, compared, exact,
                                    wrong, non_finite, overflowing, largest_expected, largest_difference,
                                    largest_tolerance, index, expected, actual, tolerance)
@@ -20,7 +21,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Machine, library_version, gpu, compute_capabi
                                    cuda_driver, driver_version)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trial, verdict, status, error, is_the_calls_own, engine, substitutions,
                                    notes, gpu_us, workspace_bytes, numerical_notes, judgement, outputs_match,
-                                   mismatches, job_was_damaged, is_bad_input, context_lost, machine)
+                                   mismatches, job_was_damaged, is_bad_input, has_run, candidates,
+                                   foreign_parts, context_lost, machine)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Report, stage, trial)
 
 namespace {

@@ -12,6 +12,8 @@ namespace cutape::journal {
 
 inline constexpr const char* output_variable = "CUTAPE_OUTPUT";
 inline constexpr const char* blame_variable = "CUTAPE_BLAME";
+inline constexpr const char* rules_variable = "CUTAPE_RULES";
+inline constexpr const char* max_workspace_variable = "CUTAPE_MAX_WORKSPACE";
 inline constexpr const char* watch_variable = "CUTAPE_WATCH";
 inline constexpr const char* capture_variable = "CUTAPE_CAPTURE";
 inline constexpr const char* capture_limit_variable = "CUTAPE_CAPTURE_LIMIT";

@@ -167,6 +167,19 @@ std::string counted(std::int64_t count, std::string_view noun) {
   return count_text(count) + " " + std::string(noun) + (count == 1 ? "" : noun.ends_with('s') ? "es" : "s");
 }
 
+std::string version_text(std::uint64_t number) {
+  // cuDNN 8 had three digits below its major version, and not four.
+  const std::uint64_t major = number < 10000 ? 1000 : 10000;
+  return std::to_string(number / major) + "." + std::to_string(number % major / 100) + "." +
+         std::to_string(number % 100);
+}
+
+std::string escaped(std::string_view text, std::string_view special, char escape) {
+  std::string result;
+  for (const char letter : text) result.append(contains(special, {&letter, 1}) ? 1 : 0, escape) += letter;
+  return result;
+}
+
 std::string size_text(std::uint64_t bytes) {
   if (bytes < 1000) return std::to_string(bytes) + " bytes";
   constexpr std::array<std::string_view, 6> units = {" kB", " MB", " GB", " TB", " PB", " EB"};

@@ -26,6 +26,9 @@ bool contains(std::string_view text, std::string_view part);
 // The text with each byte that is not UTF-8 written as \xNN.
 std::string valid_utf8(std::string_view text);
 
+// With `escape` before each character of `special`.
+std::string escaped(std::string_view text, std::string_view special, char escape);
+
 // Words as they would be typed to a shell.
 std::string shell_line(std::span<const std::string> words);
 
@@ -36,6 +39,9 @@ std::string shape_text(std::span<const std::int64_t> numbers);
 std::string count_text(std::int64_t count);
 // "1 call", "1,305 calls"
 std::string counted(std::int64_t count, std::string_view noun);
+
+// "9.19.0", of what cudnnGetVersion or cublasLtGetVersion returns.
+std::string version_text(std::uint64_t number);
 
 // "3.4 GB", in powers of 1000.
 std::string size_text(std::uint64_t bytes);

@@ -11,27 +11,30 @@
 
 namespace cutape::store {
 
+std::int64_t add_chunk(const Database& database, std::string_view bytes) {
+  const std::int64_t id = content_id(bytes);
+  if (database.prepare("SELECT 1 FROM chunk WHERE id = ?").with(id).next()) return id;
+  std::string packed(ZSTD_compressBound(bytes.size()), '\0');
+  // Higher levels take several times as long, and gain a few percent on floating-point data.
+  const std::size_t size = ZSTD_compress(packed.data(), packed.size(), bytes.data(), bytes.size(), 1);
+  if (ZSTD_isError(size) != 0)
+    throw CannotRun(fmt::format("cannot compress a tensor: {}", ZSTD_getErrorName(size)));
+  database.prepare("INSERT INTO chunk VALUES (?, ?)").run(id, Blob{std::string_view(packed).substr(0, size)});
+  return id;
+}
+
 void fold_chunks(const Database& database, std::int64_t process, const std::filesystem::path& file) {
   if (!std::filesystem::is_regular_file(file)) return;
   std::ifstream stream(file, std::ios::binary);
-  Statement known = database.prepare("SELECT 1 FROM chunk WHERE id = ?");
-  Statement add = database.prepare("INSERT INTO chunk VALUES (?, ?)");
   Statement use = database.prepare("INSERT OR IGNORE INTO chunk_use VALUES (?, ?)");
   std::string bytes;
-  std::string packed(ZSTD_compressBound(problem::Packing::chunk_bytes), '\0');
   database.execute("BEGIN");
   for (journal::ChunkHeader header{}; stream.read(reinterpret_cast<char*>(&header), sizeof header) &&
                                       header.size <= problem::Packing::chunk_bytes;) {
     bytes.resize(header.size);
     if (!stream.read(bytes.data(), std::ssize(bytes))) break;
     if (content_id(bytes) != header.id) continue;
-    use.run(process, header.id);
-    if (known.with(header.id).next()) continue;
-    // Higher levels take several times as long, and gain a few percent on floating-point data.
-    const std::size_t size = ZSTD_compress(packed.data(), packed.size(), bytes.data(), bytes.size(), 1);
-    if (ZSTD_isError(size) != 0)
-      throw CannotRun(fmt::format("cannot compress a tensor: {}", ZSTD_getErrorName(size)));
-    add.run(header.id, Blob{std::string_view(packed).substr(0, size)});
+    use.run(process, add_chunk(database, bytes));
   }
   database.execute("COMMIT");
 }

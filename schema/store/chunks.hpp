@@ -8,6 +8,9 @@
 
 namespace cutape::store {
 
+// Returns its id.
+std::int64_t add_chunk(const Database& database, std::string_view bytes);
+
 // Adds the chunks that a process wrote beside its journal. A file that is cut short gives those that are
 // whole.
 void fold_chunks(const Database& database, std::int64_t process, const std::filesystem::path& file);

@@ -197,7 +197,7 @@ class Folder {
       for (const Value& module : (*stack)["modules"].items()) files.insert(module["path"].bytes);
     }
     std::vector<NodeRef> kept = framework_facts(files);
-    for (const char* type : {"toolchain", "fatal_launch", "watch"}) {
+    for (const char* type : {"toolchain", "fatal_launch", "watch", "steering"}) {
       for (const Value& fact : facts(type)) kept.push_back(fact.node);
     }
     Statement add = database_.prepare("INSERT OR IGNORE INTO fact VALUES (?, ?)");

@@ -53,6 +53,7 @@ void remove_unused_rows(const Database& database) {
     PRAGMA secure_delete = ON;
     BEGIN;
     DELETE FROM call WHERE node NOT IN (SELECT call FROM outcome);
+    DELETE FROM trial WHERE call NOT IN (SELECT node FROM call);
     CREATE TEMP TABLE used (id INTEGER PRIMARY KEY);
     INSERT INTO used
     WITH RECURSIVE reached(id) AS (
@@ -83,7 +84,7 @@ void merge_into(const Database& database, const std::filesystem::path& other) {
   }
   // An older format lacks some tables.
   const auto has = [&](const char* table) {
-    return !std::string_view(table).starts_with("chunk") ||
+    return (!std::string_view(table).starts_with("chunk") && std::string_view(table) != "trial") ||
            database.prepare("SELECT 1 FROM other.sqlite_master WHERE name = ?").with(table).next();
   };
   bool replaced = false;
@@ -97,7 +98,7 @@ void merge_into(const Database& database, const std::filesystem::path& other) {
           .run(process);
     }
   }
-  for (const char* table : {"run", "node", "field", "call", "symbol", "chunk"}) {
+  for (const char* table : {"run", "node", "field", "call", "symbol", "chunk", "trial"}) {
     if (has(table))
       database.execute(fmt::format("INSERT OR IGNORE INTO main.{0} SELECT * FROM other.{0}", table));
   }

@@ -234,6 +234,16 @@ std::vector<Event> Trace::inspected_events() const {
   return read_events("flags & 128 AND details IS NOT NULL ORDER BY started_ns");
 }
 
+std::vector<std::string> Trace::latest_sweep(Digest call) const {
+  std::vector<std::string> trials;
+  if (!database_.prepare("SELECT 1 FROM sqlite_master WHERE name = 'trial'").next()) return trials;
+  Statement rows = database_.prepare(
+      "SELECT json FROM trial WHERE sweep_ns = (SELECT max(sweep_ns) FROM trial WHERE call = ?) ORDER BY "
+      "number");
+  for (rows.with(call); rows.next();) trials.push_back(rows.text());
+  return trials;
+}
+
 std::optional<Event> Trace::first_on_dead_context(std::int64_t process) const {
   const auto events = read_events(fmt::format(
       "process = {} AND context_error IS NOT NULL AND outer_call IS NULL ORDER BY started_ns LIMIT 1",

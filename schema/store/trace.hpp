@@ -139,6 +139,8 @@ class Trace {
   [[nodiscard]] std::optional<Event> event_of(const Outcome& outcome) const;
   // Those with tensors or a finding of --watch, oldest first.
   [[nodiscard]] std::vector<Event> inspected_events() const;
+  // The trials of a call's latest sweep, as JSON.
+  [[nodiscard]] std::vector<std::string> latest_sweep(Digest call) const;
   [[nodiscard]] const ChunkReader& chunks() const { return chunks_; }
   [[nodiscard]] std::optional<Event> first_on_dead_context(std::int64_t process) const;
   // The process's last compute call before that one which found the context alive.

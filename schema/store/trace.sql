@@ -104,7 +104,7 @@ CREATE TABLE IF NOT EXISTS field (
 ) WITHOUT ROWID;
 
 CREATE TABLE IF NOT EXISTS fact (
-  -- What else is known of a process, as trees: toolchain, framework, watch, and the fatal_launch of --blame.
+  -- What else is known of a process, as trees: toolchain, framework, watch, steering and fatal_launch.
   process INTEGER NOT NULL REFERENCES process,
   node INTEGER NOT NULL REFERENCES node,
   PRIMARY KEY (process, node)
@@ -186,6 +186,18 @@ CREATE TABLE IF NOT EXISTS chunk_use (
   chunk INTEGER NOT NULL REFERENCES chunk,
   PRIMARY KEY (process, chunk)
 ) WITHOUT ROWID;
+
+CREATE TABLE IF NOT EXISTS trial (
+  -- One candidate of a `cutape sweep`, on one release.
+  call INTEGER NOT NULL,
+  sweep_ns INTEGER NOT NULL,  -- when the sweep began
+  number INTEGER NOT NULL,
+  release TEXT NOT NULL,
+  candidate TEXT NOT NULL,
+  verdict TEXT NOT NULL,
+  json TEXT NOT NULL,         -- as `sweep --json` gives it
+  PRIMARY KEY (sweep_ns, number)
+);
 
 CREATE VIEW IF NOT EXISTS calls AS
 SELECT call.id AS call, node.type AS function, summary, status, sum(count) AS count

@@ -1,9 +1,12 @@
-"""What --watch, --capture and --check cost, on a GPU. Prints a line of JSON for each part.
+"""What --watch, --capture, --check, sweep and minimize cost, on a GPU.
 
-python3 tests/benchmarks/checking.py [--parts watch scan resnet large]
+Prints a line of JSON for each part.
+
+python3 tests/benchmarks/checking.py [--parts watch scan resnet large sweep minimize]
 """
 
 import argparse
+import collections
 import json
 import os
 import pathlib
@@ -87,8 +90,33 @@ def large(folder):
     }
 
 
+def timed(*arguments):
+    start = time.perf_counter()
+    result = json.loads(run(CUTAPE, *arguments, "--json", timeout=600).stdout)
+    return result, round(time.perf_counter() - start, 1)
+
+
+def sweep(folder):
+    loop = answer(record(folder / "loop.db", sys.executable, HERE / "plain_loop.py"))
+    result, seconds = timed("sweep", folder / "loop.db")
+    verdicts = collections.Counter(trial["verdict"] for trial in result["trials"])
+    return {
+        "seconds": seconds,
+        "verdicts": verdicts,
+        "plain_us": loop["us"],
+        "ratio": result["trials"][0]["gpu_us"] / loop["us"],
+    }
+
+
+def minimize(folder):
+    job = HERE.parent / "gpu" / "jobs" / "failures" / "attention_backward_nan.py"
+    record(folder / "fault.db", sys.executable, job, flags=["--watch"])
+    result, seconds = timed("minimize", folder / "fault.db", "-o", folder / "small.db")
+    return {"seconds": seconds, **{key: result[key] for key in ("runs", "summary", "mattered")}}
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (watch, scan, resnet, large)}
+    parts = {part.__name__: part for part in (watch, scan, resnet, large, sweep, minimize)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     with tempfile.TemporaryDirectory() as scratch:

@@ -73,3 +73,17 @@ def other_cudnn():
     if not folder:
         pytest.skip("no second cuDNN: set CUTAPE_OTHER_CUDNN to its folder")
     return pathlib.Path(folder)
+
+
+def record_legacy_conv(folder, *arguments):
+    program = folder / "legacy_conv"
+    built = run("nvcc", "-w", JOBS / "legacy_conv.cpp", "-lcudnn", "-o", program)
+    assert built.returncode == 0, built.stderr
+    trace = folder / f"legacy_conv_{arguments[0]}.db"
+    record_job(trace, [program, *arguments], {"LD_LIBRARY_PATH": wheel_cudnn()})
+    return trace
+
+
+def only_trial(*arguments):
+    (trial,) = cutape_json("replay", *arguments)["trials"]
+    return trial

@@ -3,36 +3,22 @@
 import shutil
 
 import pytest
-from driving import CUTAPE, cutape, cutape_json, query, run
+from driving import CUTAPE, cutape, query, run
 from gpu_jobs import (
     CUDA_HOME,
-    JOBS,
     compute_calls,
     needs_gpu,
+    only_trial,
     other_cudnn,
     python,
     record_job,
+    record_legacy_conv,
     replay_all,
     shortcomings,
-    wheel_cudnn,
     workload,
 )
 
 pytestmark = needs_gpu
-
-
-def record_legacy_conv(folder, *arguments):
-    program = folder / "legacy_conv"
-    built = run("nvcc", "-w", JOBS / "legacy_conv.cpp", "-lcudnn", "-o", program)
-    assert built.returncode == 0, built.stderr
-    trace = folder / f"legacy_conv_{arguments[0]}.db"
-    record_job(trace, [program, *arguments], {"LD_LIBRARY_PATH": wheel_cudnn()})
-    return trace
-
-
-def only_trial(*arguments):
-    (trial,) = cutape_json("replay", *arguments)["trials"]
-    return trial
 
 
 def test_unsupported_algorithm_is_reproduced(tmp_path):

@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from driving import cutape, cutape_json, query, run
-from gpu_jobs import CUDA_HOME, ENVIRONMENT, needs_gpu, python, record_job, replay_all, workload
+from driving import cutape, query, run
+from gpu_jobs import CUDA_HOME, ENVIRONMENT, needs_gpu, only_trial, python, record_job, replay_all, workload
 from jobs.workloads import WORKLOADS
 from traces.truths import complaints
 
@@ -12,16 +12,15 @@ pytestmark = needs_gpu
 
 FUSION_PARTS = 8
 HEALTHY = {name: workload(name) for name in WORKLOADS}
-HEALTHY |= {name: python(name + ".py") for name in ("variety", "jax_attention", "direct_calls", "products")}
+HEALTHY |= {
+    name: python(name + ".py")
+    for name in ("variety", "jax_attention", "direct_calls", "products", "small_calls")
+}
+HEALTHY["small_products"] = python("products.py", 32, 16, 16)
 HEALTHY |= {f"fusions_{part}": python("fusions.py", part, FUSION_PARTS) for part in range(FUSION_PARTS)}
 HEALTHY["every_blas"] = python("every_blas.py", CUDA_HOME / "include", "/usr/include/x86_64-linux-gnu")
 # What the reference has no formula for, by how the reason starts.
 KNOWN_GAPS = ("of cuBLAS", "of cuDNN's classic", "it depends on the library's random numbers")
-
-
-def only_trial(*arguments):
-    (trial,) = cutape_json("replay", *arguments)["trials"]
-    return trial
 
 
 def false_alarms(trials):

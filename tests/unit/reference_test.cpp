@@ -83,7 +83,7 @@ struct AnyConvolution {
     formula::Lowering lowering(situation);
     settings.direction = direction;
     return formula::convolve(lowering, settings, {first, {}}, {second, {}}, result, {{Format::named("fp64")}},
-                             false);
+                             formula::Transform::none);
   }
 
   Convolution settings;

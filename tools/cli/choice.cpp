@@ -12,6 +12,12 @@ namespace {
 
 using store::Outcome;
 
+// A heuristic, a search or a plan, and not the clean-up after it.
+bool is_about_a_problem(const Outcome& outcome) {
+  return outcome.category != "compute" && contains(outcome.summary, ": ") &&
+         !contains(outcome.function, "Destroy");
+}
+
 int weight(const Outcome& outcome) {
   if (!outcome.status) return 3;
   if (outcome.really_failed()) return 2;
@@ -52,10 +58,13 @@ Choice choose_call(const store::Trace& trace, const std::string& prefix) {
   if (const std::vector<store::Event> captured = trace.inspected_events(); !captured.empty())
     return {most_telling_outcome(trace, captured.front().call), "nothing failed, so the first captured call"};
   const Outcome& last = *std::ranges::max_element(all, {}, [](const Outcome& outcome) {
-    return std::tuple(!outcome.nested, outcome.category == "compute", outcome.last_ns);
+    return std::tuple(!outcome.nested, outcome.category == "compute", is_about_a_problem(outcome),
+                      outcome.last_ns);
   });
   return {last, last.category == "compute" ? "nothing failed, so the last compute call"
-                                           : "nothing failed, so the last call"};
+                : is_about_a_problem(last)
+                    ? "nothing failed or was computed, so the last question about a problem"
+                    : "nothing failed, so the last call"};
 }
 
 std::string brief_status(const store::Trace& trace, const Outcome& outcome) {

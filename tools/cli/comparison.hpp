@@ -19,7 +19,8 @@ struct Comparison {
   bool reproduced = false;
   bool on_recorded_data = false;
   bool on_cpu = false;
-  std::string explanation;  // of a call that failed in the job and passes here
+  bool is_from_folder = false;  // the library is one of those that --libs names
+  std::string explanation;      // of a call that failed in the job and passes here
   // Substitutions first, then the machines, then the rest.
   std::vector<std::string> differences;
 };

@@ -24,6 +24,8 @@ class CommandLine {
     add_list();
     add_show();
     add_replay();
+    add_sweep();
+    add_minimize();
     add_tensors();
     add_merge();
     add_others();
@@ -60,6 +62,22 @@ class CommandLine {
           "CALL", options.call,
           "A call's id or a unique prefix; by default, the call that best explains the failure");
     command.add_flag("--json", options.json, "Print one JSON object");
+  }
+
+  static void add_run(CLI::App& command, RunOptions& options) {
+    add_trace(command, options, true);
+    command
+        .add_option("--data", options.data,
+                    "What to run it on; by default the job's own data, where it was captured")
+        ->transform(CLI::IsMember({"recorded", "synthetic"}, CLI::ignore_case));
+    command.add_option("--seed", options.seed, "The seed of the synthetic data");
+    command.add_option("--repeat", options.repeat, "Run it N times, and report outputs that differ")
+        ->type_name("N")
+        ->check(CLI::Range(1, 1000000).description(""));
+    command
+        .add_option("--timeout", options.timeout_seconds,
+                    "Seconds after which a call counts as hung; 120 by default")
+        ->check(CLI::Range(0.01, 1e6).description(""));
   }
 
   void add_record() {
@@ -100,6 +118,14 @@ class CommandLine {
                     "The most tensor data that a process saves; 16G by default")
         ->type_name("SIZE")
         ->envname(journal::capture_limit_variable);
+    command.add_option("--rules", record_.rules, "Avoid or pin engines and algorithms, as this file says")
+        ->type_name("FILE")
+        ->envname(journal::rules_variable);
+    command
+        .add_option("--max-workspace", record_.max_workspace,
+                    "Hide engines and algorithms that need more workspace")
+        ->type_name("SIZE")
+        ->envname(journal::max_workspace_variable);
     command.add_flag("-f,--force", record_.force, "Replace an existing trace");
     command.add_option("COMMAND", record_.command, "The job and its arguments")->required();
     command.positionals_at_end();
@@ -137,14 +163,10 @@ class CommandLine {
     CLI::App& command =
         add_verb("replay", "Run a recorded call again, with no framework",
                  "replay job.db 3fa2 --libs /opt/cudnn-9.14/lib", [this] { return replay(replay_); });
-    add_trace(command, replay_, true);
+    add_run(command, replay_);
     command.add_flag("--all", replay_.all, "Replay every distinct compute call")->excludes("CALL");
     command.add_option("--libs", replay_.libraries, "Take the vendor's libraries from this folder")
         ->type_name("DIR");
-    command
-        .add_option("--data", replay_.data,
-                    "What to run it on; by default the job's own data, where it was captured")
-        ->transform(CLI::IsMember({"recorded", "synthetic"}, CLI::ignore_case));
     command.add_flag("--check", replay_.check,
                      "Compare the results with a CPU reference in double precision");
     command
@@ -152,17 +174,50 @@ class CommandLine {
             "--check-seconds", replay_.check_seconds,
             "Like --check, with a sample that takes about this long on one core; 8 by default, 1 with --all")
         ->check(CLI::Range(0.001, 1e5).description(""));
-    command.add_option("--repeat", replay_.repeat, "Run it N times, and report outputs that differ")
-        ->type_name("N")
-        ->check(CLI::Range(1, 1000000).description(""));
     command
         .add_flag("--cpu", replay_.cpu, "Run only the reference, and judge the job's recorded outputs by it")
         ->excludes("--libs", "--repeat");
-    command.add_option("--seed", replay_.seed, "The seed of the synthetic data");
+  }
+
+  void add_sweep() {
+    CLI::App& command = add_verb("sweep", "Run a call under every engine or algorithm, and on other releases",
+                                 "sweep job.db --libs cudnn-9.14 --libs cudnn-9.19 --write-rules job.rules",
+                                 [this] { return sweep(sweep_); });
+    add_run(command, sweep_);
     command
-        .add_option("--timeout", replay_.timeout_seconds,
-                    "Seconds after which a call counts as hung; 120 by default")
-        ->check(CLI::Range(0.01, 1e6).description(""));
+        .add_option("--libs", sweep_.libraries,
+                    "Take the vendor's libraries from this folder; may be repeated")
+        ->type_name("DIR")
+        ->allow_extra_args(false);
+    command
+        .add_option("--check-seconds", sweep_.check_seconds,
+                    "The reference's sample for each candidate, in seconds of one core; 0.2 by default")
+        ->check(CLI::Range(0.001, 1e5).description(""));
+    command
+        .add_option("--write-rules", sweep_.rules,
+                    "Write rules that avoid the bad candidates, and an errata file beside them")
+        ->type_name("FILE");
+    command
+        .add_option("--max-workspace", sweep_.max_workspace,
+                    "Let the rules also avoid candidates that need more")
+        ->type_name("SIZE")
+        ->needs("--write-rules");
+    command
+        .add_flag("--stored", sweep_.stored, "Run nothing, and show the latest sweep that the trace holds")
+        ->excludes("--libs");
+  }
+
+  void add_minimize() {
+    CLI::App& command = add_verb("minimize", "Shrink a failing call while it fails in the same way",
+                                 "minimize job.db -o small.db", [this] { return minimize(minimize_); });
+    add_run(command, minimize_);
+    command.add_option("-o,--output", minimize_.output, "The trace to write")->type_name("TRACE")->required();
+    command.add_option("--libs", minimize_.libraries, "Take the vendor's libraries from this folder")
+        ->type_name("DIR");
+    command
+        .add_option("--time-limit", minimize_.time_limit_seconds,
+                    "Seconds after which it stops with the best so far; 600 by default")
+        ->check(CLI::Range(0.001, 1e6).description(""));
   }
 
   void add_tensors() {
@@ -204,6 +259,8 @@ class CommandLine {
   ListOptions list_;
   ShowOptions show_;
   ReplayOptions replay_;
+  SweepOptions sweep_;
+  MinimizeOptions minimize_;
   TensorsOptions tensors_;
   MergeOptions merge_;
   FoldOptions fold_;
@@ -211,6 +268,13 @@ class CommandLine {
 };
 
 }  // namespace
+
+std::uint64_t size_option(const std::string& option, const std::string& text) {
+  const auto size = parse_size(text);
+  if (!size) throw BadInput(option + " is '" + text + "', and must be a size, such as 256M");
+  return *size;
+}
+
 }  // namespace cutape::cli
 
 int main(int count, char** arguments) {

@@ -13,55 +13,29 @@
 #include "schema/journal/selection.hpp"
 #include "schema/model/error.hpp"
 #include "schema/model/text.hpp"
+#include "schema/problem/rules.hpp"
 #include "schema/store/fold.hpp"
 #include "tools/cli/contents.hpp"
 #include "tools/cli/findings.hpp"
 #include "tools/cli/job.hpp"
 #include "tools/cli/output.hpp"
+#include "tools/cli/preload.hpp"
 #include "tools/cli/verbs.hpp"
 #include "tools/diagnose/captures.hpp"
 #include "tools/diagnose/diagnose.hpp"
+#include "tools/diagnose/steering.hpp"
 
 namespace cutape::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
-std::string escaped(std::string_view text, std::string_view special, char escape) {
-  std::string result;
-  for (const char letter : text) result.append(contains(special, {&letter, 1}) ? 1 : 0, escape) += letter;
-  return result;
-}
-
-std::string shim_path() {
-  const fs::path shim = fs::canonical("/proc/self/exe").parent_path().parent_path() / "lib" / "libcutape.so";
-  if (!fs::exists(shim))
-    throw CannotRun(
-        fmt::format("{} is missing; it belongs beside the folder that holds cutape", shim.string()));
-  if (shim.string().find_first_of(" :") == std::string::npos) return shim;
-  // LD_PRELOAD has no way to quote those.
-  const fs::path folder = journal::private_folder("/tmp");
-  const fs::path link = folder / fmt::format("libcutape-{}.so", call_id(make_node(shim.string())->digest()));
-  std::error_code error;
-  if (journal::claim_private_folder(folder)) fs::create_symlink(shim, link, error);
-  if (!journal::claim_private_folder(folder) || !fs::equivalent(shim, link, error)) {
-    throw CannotRun(
-        fmt::format("LD_PRELOAD cannot take the space or colon in {}, and no link to it could be made in {}",
-                    shim.string(), folder.string()));
-  }
-  return link;
-}
-
 // The traces that a path with %h, %p and %r stands for.
 class Destination {
  public:
   explicit Destination(std::string pattern) : pattern_(std::move(pattern)) {}
 
-  // For the shim, whose processes may change folder.
-  [[nodiscard]] std::string absolute_pattern() const {
-    return pattern_.starts_with('/') ? pattern_
-                                     : escaped(fs::current_path().string(), "%", '%') + "/" + pattern_;
-  }
+  [[nodiscard]] const std::string& pattern() const { return pattern_; }
 
   [[nodiscard]] fs::path of_process(pid_t pid) const {
     return journal::expand_path(pattern_, journal::host_name(), std::to_string(pid),
@@ -143,22 +117,24 @@ std::vector<journal::Selector> selectors_of(const RecordOptions& options) {
 }
 
 std::map<std::string, std::string> job_variables(const RecordOptions& options) {
-  const std::string preloaded = journal::environment("LD_PRELOAD");
-  std::map<std::string, std::string> variables = {
-      {"LD_PRELOAD", contains(preloaded, "libcutape")
-                         ? preloaded
-                         : shim_path() + (preloaded.empty() ? "" : ":" + preloaded)},
-      {journal::recorder_variable, journal::process_birth(getpid())}};
+  std::map<std::string, std::string> variables = shim_variables();
   if (options.blame) variables[journal::blame_variable] = "1";
   if (options.watch) variables[journal::watch_variable] = "1";
   if (!selectors_of(options).empty())
     variables[journal::capture_variable] = fmt::format("{}", fmt::join(options.capture, ","));
-  if (!options.capture_limit.empty()) {
-    if (!parse_size(options.capture_limit))
-      throw BadInput(
-          fmt::format("--capture-limit is '{}', and must be a size, such as 2G", options.capture_limit));
-    variables[journal::capture_limit_variable] = options.capture_limit;
+  if (!options.capture_limit.empty())
+    variables[journal::capture_limit_variable] =
+        std::to_string(size_option("--capture-limit", options.capture_limit));
+  if (!options.rules.empty()) {
+    // Each process reads it again.
+    problem::read_rules(options.rules);
+    if (!fs::is_regular_file(options.rules))
+      throw BadInput("--rules " + options.rules + " must be a file that can be read more than once");
+    variables[journal::rules_variable] = fs::absolute(options.rules);
   }
+  if (!options.max_workspace.empty())
+    variables[journal::max_workspace_variable] =
+        std::to_string(size_option("--max-workspace", options.max_workspace));
   if (!options.keep.empty()) variables[journal::keep_variable] = options.keep;
   if (!options.max_size.empty()) {
     const auto size = parse_size(options.max_size);
@@ -194,9 +170,20 @@ bool report_tensors(const store::Trace& trace, const RecordOptions& options) {
   });
 }
 
+void report_steering(const store::Trace& trace) {
+  constexpr std::size_t shown = 5;
+  const diagnose::Steered steering(trace);
+  for (const std::string& line : std::span(steering.applied).first(std::min(shown, steering.applied.size())))
+    tell(line);
+  if (steering.applied.size() > shown)
+    tell(fmt::format("and {} more, which `cutape diagnose --json` lists", steering.applied.size() - shown));
+  for (const std::string& line : steering.idle) tell(line);
+}
+
 void report(const fs::path& path, const RecordOptions& options, bool job_failed) {
   const store::Trace trace(path, store::Trace::as_it_is);
   tell(fmt::format("{}: {}", path.string(), contents_text(trace)));
+  report_steering(trace);
   if (report_tensors(trace, options) || job_failed)
     return print_findings(trace, diagnose::diagnose(trace), stderr);
   if (!trace.outcomes().empty())
@@ -218,7 +205,7 @@ int record(const RecordOptions& options) {
           ? fmt::format("cutape-{:%Y%m%d-%H%M%S}-{}.db", fmt::localtime(std::time(nullptr)), getpid())
           : options.output);
   std::map<std::string, std::string> variables = job_variables(options);
-  variables[journal::output_variable] = destination.absolute_pattern();
+  variables[journal::output_variable] = absolute_output(destination.pattern());
   variables[journal::run_variable] = run.name;
   check_command(options.command.front());
   check_writable(destination.of_process(getpid()));

@@ -70,12 +70,16 @@ Comparison Replayer::run(const Subject& subject, const replay::Request& request)
   const store::Outcome& call = subject.outcome;
   const auto [setup, is_new] = setups_.try_emplace({call.process, call.library});
   if (is_new) setup->second = locator_.setup_for(trace_.process(call.process), call.library);
+  setup->second.variables.insert(variables_.begin(), variables_.end());
   replay::Trial trial = worker_.run(setup->second, request);
   if (trial.is_bad_input) throw BadInput(trial.error);
   if (!subject.note.empty()) trial.notes.push_back(subject.note);
   Comparison result(trace_, call, setup->second, std::move(trial));
   result.on_recorded_data = request.capture != nullptr;
-  if (has_folder_ && !result.library.empty() && !locator_.is_chosen(result.library))
+  result.is_from_folder = locator_.is_chosen(result.library);
+  for (const std::string& part : result.trial.foreign_parts)
+    result.differences.push_back("a part of the library came from elsewhere: " + part);
+  if (has_folder_ && !result.library.empty() && !result.is_from_folder)
     result.differences.push_back("--libs has no library for this call, so it went to " + result.library);
   if (subject.captured == nullptr) return result;
   // NaN need not have the job's bits to be the job's fault again.

@@ -39,15 +39,21 @@ replay::Request request_for(const store::Trace& trace, const Subject& subject, s
 
 class Replayer {
  public:
-  // `libraries` is the folder of --libs, or empty.
-  Replayer(const store::Trace& trace, const std::string& libraries, double timeout_seconds)
-      : trace_(trace), has_folder_(!libraries.empty()), locator_(libraries), worker_(timeout_seconds) {}
+  // `libraries` is the folder of --libs, or empty. `variables` are added to the worker's.
+  Replayer(const store::Trace& trace, const std::string& libraries, double timeout_seconds,
+           std::map<std::string, std::string> variables = {})
+      : trace_(trace),
+        has_folder_(!libraries.empty()),
+        variables_(std::move(variables)),
+        locator_(libraries),
+        worker_(timeout_seconds) {}
 
   Comparison run(const Subject& subject, const replay::Request& request);
 
  private:
   const store::Trace& trace_;
   bool has_folder_;
+  std::map<std::string, std::string> variables_;
   replay::Locator locator_;
   replay::WorkerClient worker_;
   std::map<std::pair<std::int64_t, int>, replay::WorkerSetup> setups_;

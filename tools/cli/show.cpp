@@ -9,6 +9,7 @@
 #include "tools/cli/json.hpp"
 #include "tools/cli/output.hpp"
 #include "tools/cli/show_process.hpp"
+#include "tools/cli/trial_output.hpp"
 #include "tools/cli/verbs.hpp"
 #include "tools/diagnose/captures.hpp"
 
@@ -107,9 +108,7 @@ std::vector<std::int64_t> captured_occurrences(const store::Trace& trace, Digest
 void print_call(const store::Trace& trace, const Choice& choice, const Account& account) {
   const store::Outcome& chosen = choice.outcome;
   const NodeRef call = trace.node(chosen.call);
-  print(fmt::format("call {}  {}{}", call_id(chosen.call), chosen.function,
-                    choice.reason.empty() ? "" : "  (" + choice.reason + ")"));
-  print_field("summary", chosen.summary);
+  print_heading(chosen, choice.reason);
   std::vector<store::Outcome> outcomes = {chosen};
   std::ranges::copy_if(trace.outcomes(), std::back_inserter(outcomes), [&](const store::Outcome& other) {
     return other.call == chosen.call && other.status != chosen.status;

@@ -138,12 +138,16 @@ Json trial_json(const Comparison& result) {
   return json;
 }
 
+void print_heading(const store::Outcome& call, const std::string& reason) {
+  print(fmt::format("call {}  {}{}", call_id(call.call), call.function,
+                    reason.empty() ? "" : "  (" + reason + ")"));
+  print_field("summary", call.summary);
+}
+
 void print_trial(const store::Trace& trace, const Comparison& result, const std::string& reason,
                  std::uint64_t seed) {
   const replay::Trial& trial = result.trial;
-  print(fmt::format("call {}  {}{}", call_id(result.recorded.call), result.recorded.function,
-                    reason.empty() ? "" : "  (" + reason + ")"));
-  print_field("summary", result.recorded.summary);
+  print_heading(result.recorded, reason);
   print_field("verdict", verdict_text(result));
   print_field("because", result.explanation);
   print_field("recorded", result.recorded.status.value_or(brief_status(trace, result.recorded)));

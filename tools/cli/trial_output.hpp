@@ -12,6 +12,7 @@ Json trial_json(const Comparison& result);
 std::string error_text(const replay::Trial& trial);
 
 // `reason` says why the call was chosen.
+void print_heading(const store::Outcome& call, const std::string& reason);
 void print_trial(const store::Trace& trace, const Comparison& result, const std::string& reason,
                  std::uint64_t seed);
 void print_trials(const std::vector<Comparison>& results, std::uint64_t seed);

@@ -7,6 +7,9 @@
 
 namespace cutape::cli {
 
+// Throws BadInput, naming the option, unless the text is a size.
+std::uint64_t size_option(const std::string& option, const std::string& text);
+
 struct RecordOptions {
   std::string output;
   std::string keep;
@@ -17,6 +20,8 @@ struct RecordOptions {
   bool watch = false;
   std::vector<std::string> capture;
   std::string capture_limit;
+  std::string rules;
+  std::string max_workspace;
   std::vector<std::string> command;
 };
 int record(const RecordOptions& options);
@@ -49,18 +54,38 @@ struct DiffOptions {
 };
 int diff(const DiffOptions& options);
 
-struct ReplayOptions : TraceOptions {
-  bool all = false;
-  std::string libraries;
+// What the verbs that run a call share.
+struct RunOptions : TraceOptions {
   std::uint64_t seed = 0;
   double timeout_seconds = 120;
   std::string data;
+  std::int64_t repeat = 1;
+};
+
+struct ReplayOptions : RunOptions {
+  bool all = false;
+  std::string libraries;
   bool check = false;
   double check_seconds = 0;
-  std::int64_t repeat = 1;
   bool cpu = false;
 };
 int replay(const ReplayOptions& options);
+
+struct SweepOptions : RunOptions {
+  std::vector<std::string> libraries;
+  double check_seconds = 0.2;
+  std::string rules;
+  std::string max_workspace;
+  bool stored = false;
+};
+int sweep(const SweepOptions& options);
+
+struct MinimizeOptions : RunOptions {
+  std::string output;
+  std::string libraries;
+  double time_limit_seconds = 600;
+};
+int minimize(const MinimizeOptions& options);
 
 struct TensorsOptions : TraceOptions {
   std::string output;

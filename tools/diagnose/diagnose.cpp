@@ -31,6 +31,7 @@ constexpr auto rules = std::to_array<Rule>({
     {"non-finite", non_finite},
     {"dead-context", dead_context},
     {"out-of-memory", out_of_memory},
+    {"steered", steered},
     {"no-engine", no_engine},
     {"never-returned", never_returned},
     {"unexplained", unexplained},

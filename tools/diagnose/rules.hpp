@@ -21,6 +21,7 @@ Findings non_finite_input(const Evidence& evidence);
 Findings non_finite(const Evidence& evidence);
 Findings dead_context(const Evidence& evidence);
 Findings out_of_memory(const Evidence& evidence);
+Findings steered(const Evidence& evidence);
 Findings no_engine(const Evidence& evidence);
 Findings never_returned(const Evidence& evidence);
 Findings unexplained(const Evidence& evidence);

@@ -35,6 +35,7 @@ def typed(value):
         )
     items = value if isinstance(value, list) else [value]
     kinds = {bool: ("BOOLEAN", c_bool), int: ("INT64", c_int64), float: ("DOUBLE", c_double)}
+    kinds[c_float] = ("FLOAT", c_float)
     return *kinds.get(type(items[0]), ("BACKEND_DESCRIPTOR", c_void_p)), items
 
 
@@ -134,16 +135,17 @@ class Graph:
 
 def pointwise(graph, mode):
     x, other, y = graph.product(), random(2, 64, 128), random(2, 64, 128, dtype=torch.float32)
-    if mode in ("LOG", "SQRT", "RSQRT", "POW"):
-        positive = graph.tensor(y, virtual=True)
-        graph.pointwise("ABS", XDESC=x, YDESC=positive)
-        x = positive
+    # cuDNN 9.19 gives a bare product and ReLU to an engine that ignores the clips, so NEG comes between.
+    if mode in ("LOG", "SQRT", "RSQRT", "POW", "RELU_FWD"):
+        prepared = graph.tensor(y, virtual=True)
+        graph.pointwise("NEG" if mode == "RELU_FWD" else "ABS", XDESC=x, YDESC=prepared)
+        x = prepared
     settings = {
         "RELU": {"RELU_LOWER_CLIP": -0.5, "RELU_UPPER_CLIP": 1.5, "RELU_LOWER_CLIP_SLOPE": 0.25},
         "ELU": {"ELU_ALPHA": 0.5},
         "SOFTPLUS": {"SOFTPLUS_BETA": 2.0},
         "SWISH": {"SWISH_BETA": 1.5},
-        "GEN": {"AXIS": 1},
+        "GEN": {"AXIS": 2},
     }.get(mode.partition("_")[0])
     if mode.endswith("BWD"):
         return graph.pointwise(mode, settings, DYDESC=x, XDESC=graph.tensor(other), DXDESC=graph.tensor(y))
@@ -192,8 +194,8 @@ def convolution(graph, variant):
         W=w,
         Y=y,
         CONV_DESC=function,
-        ALPHA=0.75 if variant == "blend" else 1.0,
-        BETA=-1.5 if variant == "blend" else 0.0,
+        ALPHA=c_float(0.75 if variant == "blend" else 1),
+        BETA=c_float(-1.5 if variant == "blend" else 0),
     )
     if variant == "statistics":
         total, squares = (graph.tensor(image(1, 64, 1, 1, dtype=torch.float32) * 0) for _ in range(2))
@@ -269,7 +271,7 @@ def classic(_, variant):
         "half": (torch.float16, 1, 1),
         "int8x4": (torch.int8, 0, 1),
     }[variant]
-    code, order = (6, 2) if variant == "int8x4" else (NAMES["DATA_" + TYPES[dtype]], 0)
+    code, order = (NAMES["DATA_INT8x4"], 2) if variant == "int8x4" else (NAMES["DATA_" + TYPES[dtype]], 0)
     x, y, w = (
         make(CUDNN.cudnnCreateTensorDescriptor),
         make(CUDNN.cudnnCreateTensorDescriptor),

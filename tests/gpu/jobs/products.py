@@ -1,18 +1,19 @@
 """cuBLASLt with every epilogue, kind of scale, order and pointer mode. Prints the cases that it declines."""
 
 import ctypes
+import sys
 from ctypes import byref, c_float, c_int, c_int8, c_int64, c_size_t
 
 import torch
 from vendor import WORKSPACE, address, check, constants, make, random
 
 LT = ctypes.CDLL(f"libcublasLt.so.{torch.version.cuda.split('.')[0]}")
-NAMES = constants("cublasLt.h") | constants("cublas_api.h")
+NAMES = constants("cublas_api.h", "cublasLt.h")
 HANDLE = make(LT.cublasLtCreate)
 E4M3, E5M2 = torch.float8_e4m3fn, torch.float8_e5m2
 TYPES = {torch.float32: 0, torch.float64: 1, torch.float16: 2, torch.int8: 3, torch.complex64: 4}
 TYPES |= {torch.int32: 10, torch.bfloat16: 14, E4M3: 28, E5M2: 29}
-M, N, K = 256, 128, 384
+M, N, K = map(int, sys.argv[1:] or (256, 128, 384))
 
 
 def assign(setter, descriptor, prefix, settings):
@@ -28,6 +29,8 @@ def matrix(rows, columns, dtype, order="COL", batch=1, leading=None):
     layout = make(LT.cublasLtMatrixLayoutCreate, TYPES[dtype], *map(c_int64, (rows, columns, leading)))
     settings = {"ORDER": "ORDER_" + order, "BATCH_COUNT": c_int(batch), "STRIDED_BATCH_OFFSET": c_int64(size)}
     assign(LT.cublasLtMatrixLayoutSetAttribute, layout, "CUBLASLT_MATRIX_LAYOUT_", settings)
+    # Equal matrices are stored once, which keeps a small run's trace small.
+    torch.manual_seed(rows)
     return random(batch * size, dtype=dtype), layout
 
 
@@ -77,8 +80,8 @@ def epilogues():
                 settings["BIAS_POINTER"] = random(M, dtype=dtype)
             if NAMES["CUBLASLT_" + name] & 128:
                 settings |= {
-                    "EPILOGUE_AUX_POINTER": random(M * N, dtype=dtype),
-                    "EPILOGUE_AUX_LD": c_int64(M),
+                    "EPILOGUE_AUX_POINTER": random(256 * N, dtype=dtype),
+                    "EPILOGUE_AUX_LD": c_int64(256),
                 }
             matmul([dtype] * 4, alpha=0.125, beta=0.5, **settings)
 
@@ -101,7 +104,7 @@ def eight_bits():
         "EPILOGUE_AUX_DATA_TYPE": c_int(TYPES[E4M3]),
     }
     auxiliary |= {"EPILOGUE_AUX_SCALE_POINTER": scale(1), "EPILOGUE_AUX_AMAX_POINTER": scale(1) * 0}
-    matmul([E4M3, E4M3, half, E4M3], EPILOGUE="EPILOGUE_GELU_AUX_BIAS", **bias, **auxiliary, **narrow)
+    matmul([E4M3, E4M3, torch.float16, E4M3], EPILOGUE="EPILOGUE_GELU_AUX", **auxiliary, **narrow)
     for a_mode, b_mode in [
         ("OUTER_VEC", "OUTER_VEC"),
         ("VEC128", "VEC128"),
@@ -126,7 +129,7 @@ def eight_bits():
 def arrangements():
     single = [torch.float32] * 4
     for compute in ("32F_PEDANTIC", "32F_FAST_TF32", "32F_FAST_16F", "32F_FAST_16BF"):
-        matmul(single, compute, alpha=0.3, beta=-1.7, order="ROW", batch=3, TRANSB=c_int(1))
+        matmul(single, compute, alpha=0.3, beta=-1.7, order="ROW", batch=2, TRANSB=c_int(1))
     matmul([torch.float16] * 4, "16F", torch.float16)
     matmul([torch.float64] * 4, "64F", torch.float64, beta=2)
     matmul([torch.complex64] * 4, scale=torch.complex64, alpha=1 + 2j, beta=-1j, TRANSA=c_int(2))

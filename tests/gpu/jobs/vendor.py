@@ -10,9 +10,9 @@ import torch
 WHEELS = pathlib.Path(importlib.util.find_spec("nvidia").submodule_search_locations[0])
 
 
-def constants(header):
-    path = next(WHEELS.glob(f"*/include/{header}"))
-    text = re.sub(r"/\*.*?\*/|//[^\n]*|CUDNN_DEPRECATED_ENUM", "", path.read_text(), flags=re.S)
+def constants(*headers):
+    text = "".join(next(WHEELS.glob(f"*/include/{header}")).read_text() for header in headers)
+    text = re.sub(r"/\*.*?\*/|//[^\n]*|CUDNN_DEPRECATED_ENUM", "", text, flags=re.S)
     found = {}
     for body in re.findall(r"typedef enum[^{;]*{(.*?)}", text, flags=re.S):
         value = -1

@@ -83,3 +83,12 @@ def test_a_sound_graph_passes(tmp_path):
     code, trial = replay(trace, call)
     assert (code, trial["verdict"], trial["status"]) == (0, "passed", "CUDNN_STATUS_SUCCESS")
     assert not trial["reproduced"]
+
+
+def test_a_host_side_failure_is_minimized_without_a_gpu(tmp_path):
+    trace = tmp_path / "job.db"
+    record(trace, PROGRAMS / "host_failure_job", "output_shape", env=NO_GPU)
+    answer = cutape_json("minimize", trace, "-o", tmp_path / "small.db", env=NO_GPU)
+    assert answer["summary"].endswith("x[1,1,3,3] NHWC w[1,1,1,1]"), "the output must stay 2 too small"
+    (trial,) = cutape_json("replay", tmp_path / "small.db", env=NO_GPU)["trials"]
+    assert (trial["call"], trial["reproduced"]) == (answer["call"], True)

@@ -65,6 +65,10 @@ def job(folder, *requests, recorded=True, exit_code=0, **variables):
     return result
 
 
-def replay(original, *arguments, recorded=False, **variables):
-    command = (CUTAPE, "replay", original.trace, *arguments, "--json")
+def verb(name, original, *arguments, recorded=False, **variables):
+    command = (CUTAPE, name, original.trace, *arguments, "--json")
     return on_fakes(original.trace.parent, *command, recorded=recorded, **variables)
+
+
+def replay(original, *arguments, **options):
+    return verb("replay", original, *arguments, **options)

@@ -86,9 +86,7 @@ class Builder {
   explicit Builder(Options& options) : options_(options), handle_(cudnn_handle(options)) {}
 
   int execute() {
-    Descriptor plan = make(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR,
-                           {{CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, handle_},
-                            {CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, config(graph())}});
+    Descriptor plan = plan_for(graph());
     std::vector<int64_t> uids;
     std::vector<const void*> pointers;
     for (const Tensor& tensor : operands) {
@@ -200,7 +198,7 @@ class Builder {
                  {CUDNN_ATTR_OPERATIONGRAPH_OPS, CUDNN_TYPE_BACKEND_DESCRIPTOR, operations}});
   }
 
-  Descriptor heuristic_choice(Descriptor graph, int choice) {
+  std::vector<Descriptor> heuristic_results(Descriptor graph) {
     Descriptor heuristic = make(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR,
                                 {{CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph},
                                  {CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, CUDNN_HEUR_MODE_A}});
@@ -210,13 +208,11 @@ class Builder {
     check(cudnnBackendGetAttribute(heuristic, CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR,
                                    std::ssize(configs), &count, configs.data()));
     configs.resize(count);
-    return configs.at(choice);
+    return configs;
   }
 
   // The defaults spell out the heuristic's first choice.
   Descriptor config(Descriptor graph) {
-    if (const int choice = options_.number("heuristic", -1); choice >= 0)
-      return heuristic_choice(graph, choice);
     Descriptor engine = make(
         CUDNN_BACKEND_ENGINE_DESCRIPTOR,
         {{CUDNN_ATTR_ENGINE_OPERATION_GRAPH, graph}, numbers(CUDNN_ATTR_ENGINE_GLOBAL_INDEX, "engine", "7")});
@@ -233,6 +229,23 @@ class Builder {
     return make(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR,
                 {{CUDNN_ATTR_ENGINECFG_ENGINE, engine},
                  {CUDNN_ATTR_ENGINECFG_KNOB_CHOICES, CUDNN_TYPE_BACKEND_DESCRIPTOR, knobs}});
+  }
+
+  // With `falls_back`, it goes on to the heuristic's next result as a framework does.
+  Descriptor plan_for(Descriptor graph) {
+    const int choice = options_.number("heuristic", -1);
+    const std::vector<Descriptor> configs =
+        choice >= 0 ? heuristic_results(graph) : std::vector{config(graph)};
+    const bool falls_back = choice >= 0 && options_.number("falls_back", false);
+    for (std::size_t index = std::max(choice, 0);; ++index) {
+      try {
+        return make(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR,
+                    {{CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, handle_},
+                     {CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, configs.at(index)}});
+      } catch (const Refused&) {
+        if (!falls_back || index + 1 == configs.size()) throw;
+      }
+    }
   }
 
   Options& options_;

@@ -1,0 +1,108 @@
+// Steering for the calls that return a ranked list: the library is asked for a longer one, which is filtered.
+
+#include <cublasLt.h>
+#include <cudnn.h>
+
+#include "interpose/capture/vendor.hpp"
+#include "interpose/steer/steering.hpp"
+#include "schema/model/names.hpp"
+#include "schema/problem/lt_matmul.hpp"
+#include "schema/problem/summary.hpp"
+
+namespace cutape::steer {
+namespace {
+
+int position_of(const Held& held, std::string_view name) {
+  return static_cast<int>(held.call.function->parameter(name) - held.call.function->parameters.data());
+}
+
+std::uint64_t word_of(const void* pointer) {
+  return reinterpret_cast<std::uint64_t>(pointer);
+}
+
+template <class Result>
+void hand_over(const std::vector<Result>& results, std::vector<std::size_t> visible, std::int64_t room,
+               std::uint64_t count, std::uint64_t into) {
+  visible.resize(std::min<std::size_t>(visible.size(), room));
+  for (std::size_t place = 0; place < visible.size(); ++place)
+    reinterpret_cast<Result*>(into)[place] = results[visible[place]];
+  *reinterpret_cast<int*>(count) = static_cast<int>(visible.size());
+}
+
+}  // namespace
+
+// The parameters are the room, the count and the results. The three directions' results are laid out alike.
+std::uint64_t Steering::list_classic(Held& held) {
+  const int first = position_of(held, "requestedAlgoCount");
+  const std::int64_t room = held.call.integer(first);
+  if (room <= 0 || held.call.word(first + 1) == 0 || held.call.word(first + 2) == 0) return held.forward();
+  std::vector<cudnnConvolutionFwdAlgoPerf_t> results(32);
+  int count = 0;
+  if (const std::uint64_t status = held.forward(
+          {{first, results.size()}, {first + 1, word_of(&count)}, {first + 2, word_of(results.data())}}))
+    return status;
+  results.resize(count);
+  const std::string_view result_type = held.call.parameter(first + 2).type->name;
+  const std::string type = std::string(result_type.substr(0, result_type.rfind("Perf_t"))) + "_t";
+  std::vector<Candidate> candidates;
+  for (const auto& result : results) {
+    candidates.push_back(
+        {problem::algorithm_text(*make_node("call", {{"algo", Value::enumerator(type, result.algo)}}), true),
+         result.memory, result.status == CUDNN_STATUS_SUCCESS});
+  }
+  hand_over(results, filter(*held.decision, candidates), room, held.call.word(first + 1),
+            held.call.word(first + 2));
+  return CUDNN_STATUS_SUCCESS;
+}
+
+// The parameters are the preference, the room, the results and the count.
+std::uint64_t Steering::list_lt(Held& held) {
+  const int first = position_of(held, "preference");
+  const std::int64_t room = held.call.integer(first + 1);
+  if (const std::uint64_t status = held.forward()) return status;
+  capture::Vendor& library = capture::Vendor::of(*held.call.library);
+  const auto candidates_of = [&](std::span<const cublasLtMatmulHeuristicResult_t> results) {
+    std::vector<Candidate> candidates;
+    for (const auto& result : results) {
+      const NodeRef recipe =
+          library.lt_reader(api::find_type(names::lt_algorithm)).read(word_of(&result.algo), nullptr);
+      candidates.push_back({problem::lt_algorithm_text(Value::tree(recipe), true), result.workspaceSize,
+                            result.state == CUBLAS_STATUS_SUCCESS});
+    }
+    return candidates;
+  };
+  const auto own =
+      candidates_of({reinterpret_cast<const cublasLtMatmulHeuristicResult_t*>(held.call.word(first + 2)),
+                     static_cast<std::size_t>(*reinterpret_cast<const int*>(held.call.word(first + 3)))});
+  if (held.decision->pin == nullptr && filter(*held.decision, own).size() == own.size())
+    return CUBLAS_STATUS_SUCCESS;
+
+  // With the limit in a copy of the preference, the library offers what fits it.
+  std::array<std::uint64_t, capture::LtReader::max_words> preference{};
+  const std::size_t words = library.lt_reader(held.call.parameter(first).type).layout().words;
+  const bool is_limited =
+      words > 0 && wishes_.max_workspace &&
+      std::cmp_less(
+          *wishes_.max_workspace,
+          (*held.decision->call)["preference"]["CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES"].as_integer());
+  if (is_limited) {
+    std::memcpy(preference.data(), reinterpret_cast<const void*>(held.call.word(first)),
+                words * sizeof(std::uint64_t));
+    library.function<decltype(&cublasLtMatmulPreferenceSetAttribute)>("cublasLtMatmulPreferenceSetAttribute")(
+        reinterpret_cast<cublasLtMatmulPreference_t>(preference.data()),
+        CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &*wishes_.max_workspace, sizeof(std::uint64_t));
+  }
+  std::vector<cublasLtMatmulHeuristicResult_t> results(128);
+  int count = 0;
+  const std::uint64_t status =
+      held.forward({{first, is_limited ? word_of(preference.data()) : held.call.word(first)},
+                    {first + 1, results.size()},
+                    {first + 2, word_of(results.data())},
+                    {first + 3, word_of(&count)}});
+  results.resize(status == CUBLAS_STATUS_SUCCESS ? count : 0);
+  const std::vector<std::size_t> visible = filter(*held.decision, candidates_of(results));
+  hand_over(results, visible, room, held.call.word(first + 3), held.call.word(first + 2));
+  return visible.empty() ? CUBLAS_STATUS_NOT_SUPPORTED : CUBLAS_STATUS_SUCCESS;
+}
+
+}  // namespace cutape::steer

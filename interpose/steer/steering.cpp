@@ -1,0 +1,161 @@
+#include "interpose/steer/steering.hpp"
+
+#include <cudnn.h>
+
+#include "interpose/capture/vendor.hpp"
+#include "interpose/loader/hooks.hpp"
+#include "schema/model/names.hpp"
+#include "schema/model/text.hpp"
+
+namespace cutape::steer {
+namespace {
+
+constexpr std::size_t most_remembered = 1 << 16;
+constexpr int most_effects = 50;
+// cudnnFindConvolution*AlgorithmEx has the most, and all are integers or pointers.
+constexpr std::size_t most_parameters = 13;
+
+template <std::size_t... Each>
+std::uint64_t call_with(void* function, const std::array<std::uint64_t, most_parameters>& words,
+                        std::index_sequence<Each...> /*each*/) {
+  return reinterpret_cast<std::uint64_t (*)(...)>(function)(words[Each]...);
+}
+
+bool lists_classic(std::string_view name) {
+  return name.starts_with("cudnnFindConvolution") ||
+         (name.starts_with("cudnnGetConvolution") && name.ends_with("Algorithm_v7"));
+}
+
+bool is_steerable(const capture::Invocation& call) {
+  const std::string_view name = call.function->name;
+  if (name == "cudnnBackendGetAttribute")
+    return call.integer(capture::attribute_name) == CUDNN_ATTR_ENGINEHEUR_RESULTS;
+  return name == "cudnnBackendFinalize" || name == "cublasLtMatmulAlgoGetHeuristic" || lists_classic(name);
+}
+
+}  // namespace
+
+std::uint64_t Held::forward(std::initializer_list<std::pair<int, std::uint64_t>> replaced) {
+  std::array<std::uint64_t, most_parameters> words{};
+  for (int index = 0; index < std::ssize(call.function->parameters); ++index)
+    words.at(index) = call.word(index);
+  for (const auto& [index, word] : replaced) words.at(index) = word;
+  // What the library calls in turn is the job's, and is recorded.
+  loader::inside_shim = false;
+  const std::uint64_t status =
+      static_cast<std::uint32_t>(call_with(real, words, std::make_index_sequence<most_parameters>()));
+  loader::inside_shim = true;
+  return result.emplace(status);
+}
+
+Steering::Steering(const Wishes& wishes, std::function<void(const NodeRef&)> note)
+    : wishes_(wishes), note_(std::move(note)) {
+  for (const problem::Rule& rule : wishes.rules) this->note(&rule, "given", "");
+  if (wishes.max_workspace) this->note(nullptr, "given", "");
+}
+
+void Steering::note(const problem::Rule* rule, std::string_view kind, const std::string& effect) {
+  const std::string text = rule != nullptr
+                               ? "line " + std::to_string(rule->line) + " (" + rule->text + ")"
+                               : "--max-workspace " + size_text(wishes_.max_workspace.value_or(0));
+  bool is_spelled_out = true;
+  {
+    const loader::GatedLock lock(mutex_);
+    if (kind == "applied") is_spelled_out = effects_[rule != nullptr ? rule->line : 0]++ < most_effects;
+  }
+  note_(make_node("steering", {{"wish", Value::text(text)},
+                               {"kind", Value::text(kind)},
+                               {"effect", Value::text(is_spelled_out ? effect : "did more of the same")}}));
+}
+
+std::shared_ptr<const Decision> Steering::make_decision(const capture::Invocation& call, NodeRef tree) {
+  const bool is_backend = call.function->name.starts_with("cudnnBackend");
+  const bool is_plan = to_text((*tree)["descriptor"]) == names::plan;
+  if (is_backend &&
+      (!problem::graph_of_call(*tree).node || is_plan != (call.function->effect == api::Effect::finalize)))
+    return nullptr;
+  const bool is_cudnn = call.function->library == api::Library::cudnn;
+  const auto number = capture::Vendor::of(*call.library)
+                          .function<std::size_t (*)()>(is_cudnn ? "cudnnGetVersion" : "cublasLtGetVersion");
+  const std::string version = version_text(number != nullptr ? number() : 0);
+  Decision decision{tree, problem::problem_text(*tree), {}};
+  for (const problem::Rule& rule : wishes_.rules) {
+    if ((rule.choice[0] == "engine") != is_backend || !rule.is_for(decision.problem)) continue;
+    if (!rule.is_for_release(version)) {
+      note(&rule, "idle", "was written for release " + rule.release + " and is not applied to " + version);
+      continue;
+    }
+    note(&rule, "matched", "");
+    if (!rule.pins) decision.avoided.push_back(&rule);
+    if (rule.pins && decision.pin == nullptr) decision.pin = &rule;
+  }
+  const bool hides_any = (!is_backend || is_plan) && (wishes_.max_workspace || !decision.avoided.empty());
+  return hides_any || decision.pin != nullptr ? std::make_shared<Decision>(std::move(decision)) : nullptr;
+}
+
+std::shared_ptr<const Decision> Steering::decide(const capture::Invocation& call, Digest id,
+                                                 const std::function<NodeRef()>& read_tree) {
+  if (call.function->name == "cudnnBackendSetAttribute" &&
+      call.integer(capture::attribute_name) == CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH &&
+      (*read_tree())["arrayOfElements"].node) {
+    const loader::GatedLock lock(mutex_);
+    if (graphs_.size() == most_remembered) graphs_.clear();
+    graphs_[call.word(0)] = *reinterpret_cast<const std::uint64_t*>(call.word(capture::attribute_elements));
+  }
+  if (!is_steerable(call)) return nullptr;
+  {
+    const loader::GatedLock lock(mutex_);
+    if (const auto known = decisions_.find(id); known != decisions_.end()) return known->second;
+  }
+  const auto decision = make_decision(call, read_tree());
+  const loader::GatedLock lock(mutex_);
+  if (decisions_.size() == most_remembered) decisions_.clear();
+  return decisions_[id] = decision;
+}
+
+bool Steering::hides(const Decision& decision, const Candidate& candidate) {
+  const auto rule = std::ranges::find_if(
+      decision.avoided, [&](const problem::Rule* each) { return each->names(candidate.text); });
+  if (rule != decision.avoided.end()) {
+    note(*rule, "applied", "hid " + candidate.text + " for " + decision.problem);
+    return true;
+  }
+  if (candidate.workspace <= wishes_.max_workspace.value_or(UINT64_MAX)) return false;
+  note(nullptr, "applied",
+       "hid " + candidate.text + ", which needs " + size_text(candidate.workspace) + ", for " +
+           decision.problem);
+  return true;
+}
+
+std::vector<std::size_t> Steering::filter(const Decision& decision,
+                                          const std::vector<Candidate>& candidates) {
+  std::vector<std::size_t> visible;
+  std::vector<std::size_t> pinned;
+  for (std::size_t index = 0; index < candidates.size(); ++index) {
+    const Candidate& candidate = candidates[index];
+    if (candidate.is_usable && hides(decision, candidate)) continue;
+    visible.push_back(index);
+    if (candidate.is_usable && decision.pin != nullptr && decision.pin->names(candidate.text))
+      pinned.push_back(index);
+  }
+  if (decision.pin == nullptr) return visible;
+  if (pinned.empty())
+    note(decision.pin, "idle",
+         "changed nothing for " + decision.problem + ", for which the library does not offer that");
+  else
+    note(decision.pin, "applied", "pinned " + candidates[pinned.front()].text + " for " + decision.problem);
+  return pinned.empty() ? visible : pinned;
+}
+
+std::uint64_t Steering::run(Held& held) noexcept {
+  const api::Function& function = *held.call.function;
+  try {
+    if (function.library == api::Library::cublas_lt) return list_lt(held);
+    if (lists_classic(function.name)) return list_classic(held);
+    return function.effect == api::Effect::finalize ? finalize_plan(held) : offer_pinned(held);
+  } catch (const std::exception&) {
+    return held.result && function.effect == api::Effect::finalize ? *held.result : held.forward();
+  }
+}
+
+}  // namespace cutape::steer

@@ -1,0 +1,86 @@
+// --rules and --max-workspace: changes what heuristics, Find calls and plan finalization tell the job.
+//
+// It never changes a compute call. The framework's own fallback picks among what is left. Nothing here exists
+// unless it was asked for, and all that it does goes into the trace as facts.
+#pragma once
+
+#include <mutex>
+#include <set>
+#include <unordered_map>
+
+#include "interpose/capture/arguments.hpp"
+#include "schema/problem/rules.hpp"
+
+namespace cutape::steer {
+
+struct Wishes {
+  [[nodiscard]] bool any() const { return !rules.empty() || max_workspace; }
+
+  std::vector<problem::Rule> rules;
+  std::optional<std::uint64_t> max_workspace;
+};
+
+// What applies to one distinct call.
+struct Decision {
+  NodeRef call;
+  std::string problem;
+  std::vector<const problem::Rule*> avoided;
+  const problem::Rule* pin = nullptr;
+};
+
+// A call of the job's that has not yet reached the library.
+struct Held {
+  // Makes it, with some parameters replaced, by their position.
+  std::uint64_t forward(std::initializer_list<std::pair<int, std::uint64_t>> replaced = {});
+
+  capture::Invocation call;
+  void* real;
+  std::shared_ptr<const Decision> decision;
+  // Whether the descriptor at an address still has this recipe.
+  std::function<bool(std::uint64_t, const Node&)> is_still;
+  std::optional<std::uint64_t> result = std::nullopt;  // of the latest `forward`
+};
+
+// Any thread may call.
+class Steering {
+ public:
+  Steering(const Wishes& wishes, std::function<void(const NodeRef&)> note);
+
+  // Null unless the call is to be held. `read_tree` is only used for one that is new.
+  std::shared_ptr<const Decision> decide(const capture::Invocation& call, Digest id,
+                                         const std::function<NodeRef()>& read_tree);
+  // Returns the status that the job gets.
+  std::uint64_t run(Held& held) noexcept;
+
+ private:
+  struct Candidate {
+    std::string text;
+    std::uint64_t workspace;
+    bool is_usable;
+  };
+
+  std::shared_ptr<const Decision> make_decision(const capture::Invocation& call, NodeRef tree);
+  // `rule` is null for the workspace limit. `kind` is "given", "matched", "applied" or "idle".
+  void note(const problem::Rule* rule, std::string_view kind, const std::string& effect);
+  // Whether a rule or the limit is against it, which is then noted.
+  bool hides(const Decision& decision, const Candidate& candidate);
+  // The positions of those that the job may see.
+  std::vector<std::size_t> filter(const Decision& decision, const std::vector<Candidate>& candidates);
+
+  // plans.cpp
+  std::uint64_t finalize_plan(Held& held);
+  std::uint64_t offer_pinned(Held& held);
+  // lists.cpp
+  std::uint64_t list_classic(Held& held);
+  std::uint64_t list_lt(Held& held);
+
+  const Wishes& wishes_;
+  std::function<void(const NodeRef&)> note_;
+  std::mutex mutex_;
+  std::unordered_map<Digest, std::shared_ptr<const Decision>> decisions_;
+  std::unordered_map<std::uint64_t, std::uint64_t> graphs_;  // by the heuristic that was given them
+  std::set<Digest> pinned_graphs_;                           // whose pinned engine has given a plan
+  std::unordered_map<int, int> effects_;                     // how many each rule's line has had noted
+};
+
+}  // namespace cutape::steer

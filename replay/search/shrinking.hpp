@@ -1,0 +1,34 @@
+// The ways in which a call can be made smaller or plainer. Each keeps what depends on it consistent, and
+// keeps any inconsistency that the call had, which may be its fault.
+#pragma once
+
+#include <functional>
+
+#include "schema/model/value.hpp"
+
+namespace cutape::replay {
+
+struct Dimension {
+  std::string name;  // "keys", "input channels", "m"
+  std::int64_t size;
+  // Null if the call cannot have that size.
+  std::function<NodeRef(std::int64_t)> resized;
+};
+
+struct Simplification {
+  std::string name;  // "without padding"
+  NodeRef call;
+};
+
+// Both in the order in which to try them.
+struct Shrinkings {
+  std::vector<Dimension> dimensions;
+  std::vector<Simplification> simplifications;
+};
+
+Shrinkings shrinkings_of(const NodeRef& call);
+
+// For a call that describes its data by cuDNN's tensors.
+void add_tensor_shrinkings(const NodeRef& call, Shrinkings& found);
+
+}  // namespace cutape::replay

@@ -1,0 +1,49 @@
+// The cuDNN tensors of a call, graph or classic, and which of their axes must stay equal.
+#pragma once
+
+#include <map>
+
+#include "schema/problem/graph.hpp"
+
+namespace cutape::replay {
+
+class TensorSet {
+ public:
+  // A graph's tensor is known by its uid, and a classic one by its argument's position.
+  struct Axis {
+    std::int64_t tensor;
+    std::size_t number;
+
+    auto operator<=>(const Axis&) const = default;
+  };
+  using Sizes = std::vector<std::pair<Axis, std::int64_t>>;
+
+  explicit TensorSet(NodeRef call);
+
+  [[nodiscard]] const std::map<std::int64_t, problem::Layout>& tensors() const { return tensors_; }
+  // 0 if there is no such axis.
+  [[nodiscard]] std::int64_t size(Axis axis) const;
+  // One axis stands for all that are tied to it.
+  [[nodiscard]] Axis leader(Axis axis) const;
+
+  // Only axes of one size above 1 are tied: the others broadcast, or disagree already.
+  void tie(Axis one, Axis other);
+  void tie_by_position(const std::vector<std::int64_t>& tensors, std::size_t first = 0,
+                       std::size_t end = SIZE_MAX);
+
+  // The strides keep their order and their gaps. Null unless every size is positive.
+  [[nodiscard]] NodeRef resized(const Sizes& sizes) const;
+  [[nodiscard]] NodeRef packed() const;
+
+ private:
+  [[nodiscard]] NodeRef with(const std::map<std::int64_t, problem::Layout>& layouts) const;
+
+  NodeRef call_;
+  std::map<std::int64_t, problem::Layout> tensors_;
+  std::map<Axis, Axis> leaders_;
+};
+
+// Through every operation but the convolutions' channels and pixels.
+void tie_graph(TensorSet& set, const problem::Graph& graph);
+
+}  // namespace cutape::replay

@@ -1,0 +1,157 @@
+"""sweep, with bad candidates planted in the fake libraries."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+
+import pytest
+from driving import CUTAPE, cutape, cutape_json, query
+from fake_job import FAKES, OLDER_PARTS, job, verb
+
+LT = "lt_matmul Atype=0 Btype=0 Ctype=0 Dtype=0"
+SMALL = "x_dims=1,2,4,4 w_dims=2,2,3,3 y_dims=1,2,4,4"
+CLASSIC, GRAPH = f"conv_forward {SMALL}", f"graph fused=0 {SMALL}"
+
+
+def verdicts(swept):
+    return {" ".join(trial["candidate"].split()[:3]): trial["verdict"] for trial in swept.trials()}
+
+
+def older_release(tmp_path):
+    older = shutil.copytree(FAKES, tmp_path / "older")
+    shutil.copytree(OLDER_PARTS, older, dirs_exist_ok=True)
+    return older
+
+
+def test_every_classic_algorithm_has_its_workspace_or_its_reason(tmp_path):
+    swept = verb("sweep", job(tmp_path, CLASSIC))
+    trials = sorted(swept.trials(), key=lambda trial: trial["candidate"])
+    assert swept.exit_code == 0
+    assert [trial["verdict"] for trial in trials] == ["passed"] * 3 + ["unsupported"] + ["passed"] * 4
+    assert [trial.get("workspace_bytes") for trial in trials] == [0, 8192, 2048, None, 4096, 5120, 6144, 7168]
+    assert [trial["job_choice"] for trial in trials] == [number == 1 for number in range(8)]
+    assert "algorithm 3 is not implemented" in trials[3]["reason"]
+    assert all(
+        trial["error"] < 1e-6 and trial["gpu_us"] > 0 for trial in trials if trial["verdict"] == "passed"
+    )
+
+
+def test_a_crash_or_a_hang_costs_one_worker(tmp_path):
+    faults = ",".join(
+        f"cudnnConvolutionForward={what}:algo={number}"
+        for number, what in [(0, "crash"), (2, "hang"), (4, "wrong"), (5, "5000"), (6, "overrun")]
+    )
+    swept = verb("sweep", job(tmp_path, CLASSIC), "--timeout", "2", FAKE_FAULT=faults)
+    assert swept.exit_code == 1
+    assert [verdict for _, verdict in sorted(verdicts(swept).items())] == [
+        "crashed",
+        "passed",
+        "timed-out",
+        "unsupported",
+        "wrong-result",
+        "failed",
+        "out-of-bounds",
+        "passed",
+    ]
+    assert len(swept.received("cuInit")) == 3
+
+
+def test_graph_engines_come_with_the_heuristics_knobs_and_bare(tmp_path):
+    swept = verb("sweep", job(tmp_path, GRAPH), FAKE_UNSUPPORTED_ENGINE=5)
+    assert [trial["candidate"] for trial in swept.trials()] == [
+        "engine 7 TILE_SIZE=2 STAGES=4",
+        "engine 3 TILE_SIZE=1",
+        *(f"engine {number}" for number in range(8)),
+    ]
+    assert {name for name, verdict in verdicts(swept).items() if verdict != "passed"} == {"engine 5"}
+    assert swept.exit_code == 0
+
+
+@pytest.mark.parametrize(
+    "request_text", [f"conv_workspace {SMALL} algo=3", f"{GRAPH} engine=5", LT.replace("matmul", "heuristic")]
+)
+def test_a_job_that_never_got_to_compute_can_be_swept(request_text, tmp_path):
+    recorded = job(tmp_path, request_text, FAKE_UNSUPPORTED_ENGINE=5)
+    swept = verb("sweep", recorded, FAKE_UNSUPPORTED_ENGINE=5)
+    refused = recorded.answers()[0][0] != 0
+    assert sum(trial["verdict"] == "passed" for trial in swept.trials()) >= 3
+    assert [(trial["verdict"], trial["reproduced"]) for trial in swept.trials() if trial["job_choice"]] == [
+        ("unsupported", True)
+    ] * refused
+    assert swept.exit_code == refused
+
+
+@pytest.mark.parametrize(
+    ("request_text", "fault", "steered", "ran"),
+    [
+        (GRAPH, "cudnnBackendExecute=wrong:engine=7", f"{GRAPH} heuristic=0 falls_back=1", "engine 3"),
+        (LT, "cublasLtMatmul=nan:algo=21", f"{LT} algo=heuristic max_workspace=4096", "algo 6"),
+    ],
+    ids=["graph", "cuBLASLt"],
+)
+def test_the_rules_that_it_writes_get_the_job_around_the_fault(request_text, fault, steered, ran, tmp_path):
+    rules = tmp_path / "job.rules"
+    assert verb("sweep", job(tmp_path, request_text), "--write-rules", rules, FAKE_FAULT=fault).exit_code == 1
+    assert len([line for line in rules.read_text().splitlines() if line.startswith("avoid")]) == 1
+    again = job(tmp_path, steered, flags=["--rules", rules])
+    assert ran in cutape_json("show", again.trace)["summary"]
+    errata = tmp_path / "job.errata.json"
+    assert errata.exists() == (request_text == GRAPH)
+    if errata.exists():
+        assert [(rule["operation"], rule["engine"]) for rule in json.loads(errata.read_text())["rules"]] == [
+            ("ConvFwd", 7)
+        ]
+
+
+def test_releases_are_compared(tmp_path):
+    recorded, rules = job(tmp_path, GRAPH), tmp_path / "job.rules"
+    flags = ["--libs", FAKES, "--libs", older_release(tmp_path), "--write-rules", rules]
+    swept = verb("sweep", recorded, *flags, FAKE_FAULT="cudnnBackendExecute=nan:version=91900")
+    answer = json.loads(swept.stdout)
+    assert (answer["last_good"], answer["first_bad"]) == ("9.14.0", "9.19.0")
+    assert [
+        (trial["verdict"], trial["fidelity"])
+        for trial in swept.trials()
+        if trial["library_version"] == "9.14.0"
+    ] == [("passed", "substituted")]
+    assert ("no good candidate" in swept.stderr, rules.exists()) == (True, False)
+    table = cutape("sweep", recorded.trace, "--stored").stdout
+    assert "last good release 9.14.0, first bad 9.19.0" in table
+    assert "no candidate passes in this release; 9.14.0 does" in table
+
+
+def test_a_release_that_borrows_a_part_is_not_judged(tmp_path):
+    older = older_release(tmp_path)
+    (older / "libcudnn_graph.so.9").unlink()
+    swept = verb("sweep", job(tmp_path, CLASSIC), "--libs", older)
+    assert swept.exit_code == 3
+    assert "libcudnn_graph.so.9 was loaded, which is not in" in swept.stdout + swept.stderr
+
+
+def test_ctrl_c_loses_no_trial(tmp_path):
+    recorded = job(tmp_path, CLASSIC)
+    env = {**os.environ, "LD_LIBRARY_PATH": str(FAKES), "FAKE_FAULT": "cudnnConvolutionForward=hang:algo=4"}
+    with subprocess.Popen(
+        [CUTAPE, "sweep", recorded.trace],
+        env=env,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as sweeping:
+        while len(list(recorded.trace.parent.glob("*/*.part"))) < 4 and sweeping.poll() is None:
+            time.sleep(0.05)
+        sweeping.send_signal(signal.SIGINT)
+    assert len(cutape_json("sweep", recorded.trace, "--stored")["trials"]) == 4
+    assert query(recorded.trace, "SELECT verdict FROM trial ORDER BY number") == [("passed",)] * 3 + [
+        ("unsupported",)
+    ]
+
+
+def test_what_cannot_be_swept_is_refused(tmp_path):
+    recorded = job(tmp_path, CLASSIC)
+    assert verb("sweep", recorded, FAKE_NO_GPU=1).exit_code == 3
+    assert "no candidates" in verb("sweep", recorded, recorded.call("cudnnCreateFilterDescriptor")).stderr
+    assert "exists" in verb("sweep", recorded, "--write-rules", recorded.trace).stderr
+    assert "both hold release" in verb("sweep", recorded, "--libs", FAKES, "--libs", FAKES).stderr
+    assert "holds no sweep" in verb("sweep", recorded, "--stored").stderr

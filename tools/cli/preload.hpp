@@ -1,0 +1,15 @@
+// How a child process is given the shim.
+#pragma once
+
+#include <map>
+#include <string>
+
+namespace cutape::cli {
+
+// They load it, and tell it that this process will fold its journals. Throws CannotRun if it is missing.
+std::map<std::string, std::string> shim_variables();
+
+// A trace's path for the shim, whose processes may change folder.
+std::string absolute_output(const std::string& pattern);
+
+}  // namespace cutape::cli

@@ -1,0 +1,98 @@
+#include "tools/cli/rule_writer.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "replay/reference/judgement.hpp"
+#include "schema/model/text.hpp"
+#include "schema/problem/rules.hpp"
+#include "tools/cli/sweep_output.hpp"
+#include "tools/files/new_file.hpp"
+
+namespace cutape::cli {
+namespace {
+
+// "engine 46" of "engine 46 STAGES=4".
+std::string bare(const std::string& candidate) {
+  return candidate.substr(0, candidate.find(' ', candidate.find(' ') + 1));
+}
+
+void write_file(const std::filesystem::path& path, const std::string& text) {
+  files::NewFile file(path);
+  file.write(text);
+  file.finish();
+}
+
+// cudnn-frontend looks a plan's tag up, and only for graphs built through its older interface. Empty for
+// others.
+std::string errata_operation(const Node& call) {
+  const problem::Graph graph = problem::graph_of_call(call);
+  if (graph.operations.size() != 1) return {};
+  const std::string& kind = graph.operations.front().kind;
+  if (kind == "CONVOLUTION_FORWARD") return "ConvFwd";
+  return kind == "CONVOLUTION_BACKWARD_DATA"     ? "ConvBwdData"
+         : kind == "CONVOLUTION_BACKWARD_FILTER" ? "ConvBwdFilter"
+                                                 : "";
+}
+
+Json errata_of(const std::string& operation, const std::vector<problem::Rule>& rules) {
+  Json entries = Json::array();
+  for (const problem::Rule& rule : rules) {
+    Json entry = {{"rule_id", rule.text}, {"operation", operation}, {"engine", std::stoll(rule.choice[1])}};
+    for (const auto& [type, value] : rule.knobs())
+      entry["knob"].push_back(fmt::format("k{}={}", type, value));
+    entries.push_back(entry);
+  }
+  return {{"version", 1}, {"rules", entries}};
+}
+
+}  // namespace
+
+std::filesystem::path errata_path(const std::filesystem::path& rules) {
+  return std::filesystem::path(rules).replace_extension(".errata.json");
+}
+
+WrittenRules write_rules(const std::filesystem::path& path, const Node& call, const Json& trials,
+                         std::uint64_t max_workspace) {
+  std::map<std::string, std::string> unwanted;  // with why
+  std::vector<std::string> good;
+  for (const Json& trial : trials) {
+    const bool passed = trial["verdict"] == replay::verdict::passed;
+    const auto workspace = trial.value("workspace_bytes", std::uint64_t{0});
+    if (is_bad(trial) || (passed && workspace > max_workspace))
+      unwanted[trial["candidate"]] =
+          passed ? "needs " + size_text(workspace) : trial["verdict"].get<std::string>();
+    else if (passed)
+      good.push_back(trial["candidate"]);
+  }
+  if (unwanted.empty()) return {{}, "no candidate is bad, so no rule was written"};
+  if (good.empty()) return {{}, "no good candidate would be left, so no rule was written"};
+  if (!call.type().starts_with("cudnn") && call.type() != "cublasLtMatmul")
+    return {{}, "cuBLAS chooses by itself, so no rule was written"};
+
+  // Where every setting of an engine that ran is bad, so are likely those that were not tried.
+  std::map<std::string, std::string> avoided;
+  for (const auto& [candidate, why] : unwanted) {
+    const bool has_good_setting = std::ranges::count(good, bare(candidate), bare) > 0;
+    if (contains(candidate, " ")) avoided.try_emplace(has_good_setting ? candidate : bare(candidate), why);
+  }
+  std::string text = "# For: cutape record --rules FILE\n";
+  for (const auto& [candidate, why] : avoided)
+    text += fmt::format("avoid {} for {} on {}  # {}\n", candidate, problem::problem_text(call),
+                        trials.front().value("library_version", ""), why);
+  if (avoided.empty())
+    return {{}, "the job names no algorithm that could be avoided, so no rule was written"};
+  const std::vector<problem::Rule> rules = problem::parse_rules(text, path.string());
+  write_file(path, text);
+  const std::string operation = errata_operation(call);
+  if (operation.empty())
+    return {{path}, "an errata file can only name the engine of a plain graph convolution, so there is none"};
+  write_file(errata_path(path), errata_of(operation, rules).dump(2) + "\n");
+  return {{path, errata_path(path)},
+          "as CUDNN_ERRATA_JSON_FILE, the errata file holds for every shape, and should be used with this "
+          "release only"};
+}
+
+}  // namespace cutape::cli

@@ -1,0 +1,227 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "replay/search/compute_form.hpp"
+#include "schema/model/encoding.hpp"
+#include "schema/model/error.hpp"
+#include "schema/problem/summary.hpp"
+#include "schema/store/fold.hpp"
+#include "schema/store/trials.hpp"
+#include "tools/cli/output.hpp"
+#include "tools/cli/replayer.hpp"
+#include "tools/cli/rule_writer.hpp"
+#include "tools/cli/sweep_output.hpp"
+#include "tools/cli/trial_output.hpp"
+#include "tools/cli/verbs.hpp"
+#include "tools/files/new_file.hpp"
+
+namespace cutape::cli {
+namespace {
+
+namespace verdict = replay::verdict;
+
+struct Release {
+  std::string folder;
+  std::string version;
+  std::vector<NodeRef> candidates;
+};
+
+std::string borrowed_text(const replay::Trial& trial, const std::string& folder) {
+  return fmt::format("{} was loaded, which is not in {}", trial.foreign_parts.front(), folder);
+}
+
+class Sweep {
+ public:
+  Sweep(const store::Trace& trace, Subject subject, const SweepOptions& options)
+      : trace_(trace),
+        subject_(std::move(subject)),
+        options_(options),
+        request_(request_for(trace, subject_, options.seed)),
+        asked_(request_.call) {
+    request_.call = replay::compute_form(asked_);
+    if (!request_.call) {
+      throw BadInput(
+          fmt::format("call {} ({}) computes nothing and asks about no computation, so it has no candidates",
+                      call_id(subject_.outcome.call), subject_.outcome.function));
+    }
+    request_.check_seconds = options.check_seconds;
+    request_.repeat = options.repeat;
+  }
+
+  [[nodiscard]] const Node& call() const { return *request_.call; }
+
+  // Those of the release whose candidates were listed come first.
+  Json run() {
+    std::vector<Release> releases;
+    for (const std::string& folder :
+         options_.libraries.empty() ? std::vector<std::string>{""} : options_.libraries) {
+      releases.push_back(survey(folder));
+      const auto twin = std::ranges::find(releases, releases.back().version, &Release::version);
+      if (&*twin != &releases.back())
+        throw BadInput(
+            fmt::format("--libs {} and {} both hold release {}", twin->folder, folder, twin->version));
+    }
+    std::ranges::stable_partition(
+        releases, [&](const Release& release) { return release.version == request_.recorded_version; });
+    for (const Release& release : releases) run_on(release, releases.front());
+    show_progress("");
+    return std::move(trials_);
+  }
+
+ private:
+  Replayer& replayer_for(const std::string& folder) {
+    // One worker at a time, since each holds GPU memory.
+    if (!replayer_ || folder != folder_)
+      replayer_.emplace(trace_, folder_ = folder, options_.timeout_seconds);
+    return *replayer_;  // NOLINT(bugprone-unchecked-optional-access): it has just been made.
+  }
+
+  Release survey(const std::string& folder) {
+    show_progress("listing the candidates");
+    replay::Request request = request_;
+    request.lists_candidates = true;
+    const Comparison result = replayer_for(folder).run(subject_, request);
+    if (!folder.empty() && !result.is_from_folder)
+      throw BadInput(fmt::format("--libs {} has no library for {}", folder, call().type()));
+    if (result.trial.verdict == verdict::cannot_run) throw CannotRun("cannot sweep: " + result.trial.error);
+    if (!folder.empty() && !result.trial.foreign_parts.empty())
+      throw CannotRun("cannot sweep: " + borrowed_text(result.trial, folder));
+    if (result.trial.verdict != verdict::passed)
+      tell("the candidates could not be listed: " + result.trial.error);
+    Release release{folder, result.trial.machine.library_version, {}};
+    for (const std::string& encoded : result.trial.candidates)
+      release.candidates.push_back(decode_tree(encoded));
+    return release;
+  }
+
+  void run_on(const Release& release, const Release& home) {
+    const bool is_graph = call().find("executionPlan") != nullptr;
+    const bool was_made = asked_ == request_.call;
+    const bool has_choice = was_made || !problem::algorithm_text(*asked_, true).empty();
+    replay::Request candidate = request_;
+    candidate.recorded_version = home.version;
+    candidate.recorded_success = candidate.keeps_choice = candidate.sizes_workspace = true;
+    replay::Request own = was_made ? request_ : candidate;
+    own.recorded_version = has_choice ? request_.recorded_version : home.version;
+    const std::string choice = has_choice ? problem::algorithm_text(call(), true) : "";
+    if (has_choice || (is_graph && &release != &home))
+      attempt(release, own, choice.empty() ? "default" : choice, has_choice);
+    if (is_graph && &release != &home) return;
+    for (const NodeRef& each : home.candidates) {
+      candidate.call = each;
+      const std::string text = problem::algorithm_text(*each, true);
+      const bool is_done = text == choice && (!is_graph || home.version == request_.recorded_version);
+      show_progress(fmt::format("{}: candidate {} of {}", release.version, &each - home.candidates.data() + 1,
+                                home.candidates.size()));
+      if (!is_done) attempt(release, candidate, text, false);
+    }
+  }
+
+  void attempt(const Release& release, const replay::Request& request, const std::string& candidate,
+               bool is_jobs_choice) {
+    Comparison result = replayer_for(release.folder).run(subject_, request);
+    replay::Trial& trial = result.trial;
+    const bool is_refused_again = !subject_.outcome.succeeded() && trial.status == subject_.outcome.status;
+    result.reproduced =
+        is_jobs_choice && (result.reproduced || is_refused_again) && !subject_.outcome.routine;
+    if (replay::is_declined(trial)) trial.verdict = verdict::unsupported;
+    if (!release.folder.empty() && !trial.foreign_parts.empty()) {
+      trial.verdict = verdict::cannot_run;
+      trial.error = borrowed_text(trial, release.folder);
+    }
+    trial.machine.library_version = release.version;
+    Json json = trial_json(result);
+    json.update({{"candidate", candidate}, {"job_choice", is_jobs_choice}});
+    keep({subject_.outcome.call, started_ns_, std::ssize(trials_), release.version, candidate, trial.verdict,
+          json_text(json)});
+    trials_.push_back(std::move(json));
+  }
+
+  void keep(const store::StoredTrial& trial) {
+    try {
+      if (can_store_) store::leave_trial(trace_.path(), trial);
+    } catch (const BadInput& error) {
+      can_store_ = false;
+      tell(fmt::format("{}; the trials are not kept in it", error.what()));
+    }
+  }
+
+  const store::Trace& trace_;
+  Subject subject_;
+  const SweepOptions& options_;
+  replay::Request request_;
+  NodeRef asked_;  // the job's own call
+  std::optional<Replayer> replayer_;
+  std::string folder_;
+  std::int64_t started_ns_ = store::now_ns();
+  bool can_store_ = true;
+  Json trials_ = Json::array();
+};
+
+Json stored_trials(const store::Trace& trace, Digest call) {
+  Json trials = Json::array();
+  for (const std::string& text : trace.latest_sweep(call)) {
+    trials.push_back(Json::parse(text, nullptr, false));
+    if (!trials.back().is_object())
+      throw BadInput(trace.path().string() + " is damaged: a trial cannot be read");
+  }
+  if (trials.empty())
+    throw BadInput(fmt::format("{} holds no sweep of call {}", trace.path().string(), call_id(call)));
+  return trials;
+}
+
+Json of_first_release(const Json& trials) {
+  Json some = Json::array();
+  for (const Json& trial : trials) {
+    if (trial["library_version"] == trials.front()["library_version"] && trial["fidelity"] == "exact")
+      some.push_back(trial);
+  }
+  return some;
+}
+
+}  // namespace
+
+int sweep(const SweepOptions& options) {
+  const std::uint64_t limit =
+      options.max_workspace.empty() ? UINT64_MAX : size_option("--max-workspace", options.max_workspace);
+  if (!options.rules.empty()) {
+    files::require_free(options.rules);
+    files::require_free(errata_path(options.rules));
+  }
+  const store::Trace trace(options.trace);
+  const Choice choice = choose_call(trace, options.call);
+  const Subjects subjects(trace, options.data);
+  Sweep sweep(trace, subjects.of(choice), options);
+  const Json trials = options.stored ? stored_trials(trace, choice.outcome.call) : sweep.run();
+  if (trials.empty()) throw CannotRun("the library here offers no candidate for this call");
+  const WrittenRules written =
+      options.rules.empty() ? WrittenRules{}
+                            : write_rules(options.rules, sweep.call(), of_first_release(trials), limit);
+  if (options.json) {
+    const Boundary boundary(trials);
+    print_json({{"trials", trials},
+                {"last_good", or_null(store::unless_empty(boundary.last_good))},
+                {"first_bad", or_null(store::unless_empty(boundary.first_bad))},
+                {"files", written.files},
+                {"chosen_because", or_null(store::unless_empty(choice.reason))}});
+  } else {
+    print_heading(choice.outcome, choice.reason);
+    print();
+    print_sweep(trials);
+    for (const std::string& file : written.files) print("wrote " + file);
+  }
+  if (!written.remark.empty()) tell(written.remark);
+  try {
+    store::settle(options.trace);
+  } catch (const BadInput& error) {
+    tell(fmt::format("{}; the trials wait beside it", error.what()));
+  }
+  if (std::ranges::any_of(trials, is_bad)) return problem_found;
+  const auto has = [&](const char* word) {
+    return std::ranges::any_of(trials, [&](const Json& trial) { return trial["verdict"] == word; });
+  };
+  return has(verdict::cannot_run) && !has(verdict::passed) ? cannot_run : done;
+}
+
+}  // namespace cutape::cli

@@ -1,0 +1,28 @@
+// The job did not choose freely.
+
+#include "tools/diagnose/rules.hpp"
+#include "tools/diagnose/steering.hpp"
+
+namespace cutape::diagnose {
+
+Findings steered(const Evidence& evidence) {
+  if (evidence.facts("steering").empty()) return {};
+  const Steered steering(evidence.trace);
+  Finding finding{Severity::note, Fault::job, "This run was steered by --rules or --max-workspace.",
+                  steering.idle};
+  finding.evidence.insert(finding.evidence.end(), steering.applied.begin(), steering.applied.end());
+  if (!steering.applied.empty() && evidence.job_failed() && !evidence.failures.empty() &&
+      evidence.failures.front().status_has("NOT_SUPPORTED")) {
+    finding.severity = Severity::error;
+    finding.message = "The job found no candidate to run, after --rules or --max-workspace had hidden some.";
+    finding.next = "loosen them; `" + evidence.command("sweep", evidence.failures.front().outcome.call) +
+                   "` lists what there is";
+    finding.call = evidence.failures.front().outcome.call;
+    for (const Case& each : evidence.failures) {
+      if (each.status_has("NOT_SUPPORTED")) finding.also_explains.push_back(each.outcome.call);
+    }
+  }
+  return {finding};
+}
+
+}  // namespace cutape::diagnose
