@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Builds, records a small program that fails, shows the failing call and replays it. Needs no GPU.
+# Builds, records a small program that fails, shows the failing call and replays it. Then judges a real
+# cuDNN fault from its trace. Needs no GPU.
 
 # shellcheck source=tools/setup.sh
 source "$(dirname "$0")/setup.sh"
@@ -25,5 +26,13 @@ expect 1 $cutape replay "$trace"
 # A worker that crashed would have exited with 1 too.
 [[ $($cutape replay "$trace" --json) =~ \"reproduced\":\ *true ]] || die "the replay failed in another way than the program"
 
-printf '\nThe failure was reproduced from the trace alone. To record a job of your own:\n'
+printf '\nThe failure was reproduced from the trace alone. Now a PyTorch job whose gradient was NaN on an H100,\n'
+printf 'as record --watch caught it:\n'
+fault=${trace%/*}/attention.db
+python3 -c 'import lzma, sys; sys.stdout.buffer.write(lzma.open(sys.argv[1]).read())' \
+  tests/traces/attention_backward_nan.db.xz >"$fault"
+expect 1 $cutape replay "$fault" --cpu
+[[ $($cutape replay "$fault" --cpu) == *"the true values are finite"* ]] || die "the reference did not confirm the fault"
+
+printf '\nTo record a job of your own:\n'
 printf '  %s record -o job.db -- python train.py\n' "$PWD/$cutape"

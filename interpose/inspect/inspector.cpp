@@ -36,7 +36,8 @@ Inspector::Plan Inspector::plan(const api::Function& function, const journal::Ev
   const auto is_due = [&](const journal::Selector& selector) {
     return occurrence == std::max<std::int64_t>(selector.occurrence, 1) && selects(selector);
   };
-  return {watched, std::ranges::any_of(wishes_.capture, is_due), occurrence};
+  const bool due = std::ranges::any_of(wishes_.capture, is_due);
+  return {watched, due, occurrence, watched && !due && keep_their_inputs_.contains(event.call)};
 }
 
 std::shared_ptr<const std::vector<problem::Tensor>> Inspector::tensors_of(const Node& call) {
@@ -98,6 +99,13 @@ std::unique_ptr<Inspection> Inspection::begin(Inspector& inspector, Inspector::P
     made->tensors_ = locate(made->stream_, *inspector.tensors_of(*call), addresses);
   });
   if (!located) return nullptr;
+  if (!plan.can_wait && std::ranges::none_of(made->tensors_, [](const Located& each) {
+        return each.overwritten && each.tensor.is_needed();
+      })) {
+    const loader::GatedLock lock(inspector.mutex_);
+    if (inspector.keep_their_inputs_.size() < most_counted_calls)
+      inspector.keep_their_inputs_.insert(event.call);
+  }
   if (plan.capture) attempt(inspector, *call, true, [&] { made->store_inputs(); });
   if (plan.watch)
     attempt(inspector, *call, false, [&] { made->watch_.emplace(made->stream_, *call, made->tensors_); });

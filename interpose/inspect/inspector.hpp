@@ -33,6 +33,8 @@ class Inspector {
     bool watch = false;
     bool capture = false;
     std::int64_t occurrence = 0;
+    // Nothing needs doing before the call, so the work can wait until the GPU is busy with it.
+    bool can_wait = false;
   };
   // Counts the occurrence, and says what is to be done with it.
   Plan plan(const api::Function& function, const journal::Event& event);
@@ -54,6 +56,7 @@ class Inspector {
   std::unordered_map<Digest, std::int64_t> occurrences_;
   std::unordered_map<Digest, std::shared_ptr<const std::vector<problem::Tensor>>> tensors_;
   std::unordered_set<std::string> gaps_;
+  std::unordered_set<Digest> keep_their_inputs_;
   std::unordered_set<Digest> creators_;
   bool has_finding_ = false;
 };

@@ -138,7 +138,7 @@ void Recorder::close_frame() {
   if (timed) event.ticks = __rdtsc() - start;
   event.status = function.returns == api::Returns::status ? static_cast<std::int32_t>(result) : 0;
   event.flags |= Flag::returned;
-  if (inspector_ != nullptr && extra().inspection) {
+  if (inspector_ != nullptr && extra().plan) {
     held.unlock();
     inspect_after(event.status == 0);
     held.lock();

@@ -62,6 +62,7 @@ class alignas(journal::cache_line) Recorder {
   struct Extra {
     capture::CallTree tree;
     bool first = false;
+    std::optional<inspect::Inspector::Plan> plan;
     std::unique_ptr<inspect::Inspection> inspection;
     std::unique_ptr<steer::Held> held;
   };
@@ -86,6 +87,7 @@ class alignas(journal::cache_line) Recorder {
   void keep_house();
 
   bool hold(const loader::Target& target);
+  void begin_inspection(inspect::Inspector::Plan plan);
   void inspect_before();
   void inspect_after(bool succeeded);
   void note_inspection();

@@ -35,23 +35,31 @@ void Recorder::note_inspection() {
   session_.write([&] { return add_occurrence(node, 0); });
 }
 
-void Recorder::inspect_before() {
-  const NoCancellation no_cancellation;
-  const inspect::Inspector::Plan plan = inspector_->plan(*pending().call.function, frame().event);
-  if (!plan.watch && !plan.capture) return;
+void Recorder::begin_inspection(inspect::Inspector::Plan plan) {
   capture::Findings findings;
   const capture::CallTree tree = read_tree(findings);
   inspect::Addresses addresses;
   for (std::size_t index = 0; index < std::min(findings.address_count, tree.address_paths.size()); ++index)
     addresses[tree.address_paths[index]] = findings.addresses.at(index);
   extra().inspection = inspect::Inspection::begin(*inspector_, plan, tree.call, frame().event, addresses);
+}
+
+void Recorder::inspect_before() {
+  const NoCancellation no_cancellation;
+  const inspect::Inspector::Plan plan = inspector_->plan(*pending().call.function, frame().event);
+  if (!plan.watch && !plan.capture) return;
+  extra().plan = plan;
+  if (plan.can_wait) return;
+  begin_inspection(plan);
   if (extra().inspection) note_inspection();
   frame().event.start = __rdtsc();
 }
 
 void Recorder::inspect_after(bool succeeded) {
   const NoCancellation no_cancellation;
-  if (succeeded) {
+  const auto plan = std::exchange(extra().plan, std::nullopt);
+  if (succeeded && plan && plan->can_wait) begin_inspection(*plan);
+  if (succeeded && extra().inspection) {
     extra().inspection->finish();
     note_inspection();
   }

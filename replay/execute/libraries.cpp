@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "replay/execute/warnings.hpp"
 #include "schema/model/error.hpp"
 #include "schema/model/text.hpp"
 
@@ -45,6 +46,7 @@ void* Libraries::handle(api::Library library) {
                                 api::file_stem(library)));
   void* loaded = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
   if (loaded == nullptr) throw CannotRun(fmt::format("cannot load {}", dlerror()));
+  if (library == api::Library::cudnn) warnings::listen(loaded);
   return handles_[library] = loaded;
 }
 
@@ -54,6 +56,7 @@ std::uint64_t Libraries::invoke(const api::Function& function, const Slots& slot
   if (address == nullptr) address = dlsym(handle(function.library), function.name.data());
   if (address == nullptr)
     throw CannotRun(fmt::format("the {} here has no {}", api::file_stem(function.library), function.name));
+  warnings::take();
   return call_with(address, slots, std::make_index_sequence<api::first_real_slot>(),
                    std::make_index_sequence<8>(),
                    std::make_index_sequence<api::slot_count - api::first_stack_slot>());
@@ -91,11 +94,12 @@ std::string Libraries::status_name(api::Library library, std::int32_t status) {
 }
 
 std::string Libraries::last_error(api::Library library) {
+  std::string warned = warnings::take();
   if (library != api::Library::cudnn || dlsym(handle(library), "cudnnGetLastErrorString") == nullptr)
-    return {};
+    return warned;
   std::string text(4096, '\0');
   call("cudnnGetLastErrorString", text.data(), text.size());
-  return text.substr(0, text.find('\0'));
+  return text.front() != '\0' ? text.substr(0, text.find('\0')) : warned;
 }
 
 }  // namespace cutape::replay

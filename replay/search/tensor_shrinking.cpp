@@ -120,6 +120,10 @@ class Finder {
                   : 2U});
     add("queries", {query, 2});
     add("head width", {query, 3});
+    for (const problem::GraphTensor& tensor : tied_->graph.tensors) {
+      if (!tensor.is_virtual && problem::attention_role(tied_->graph, attention, tensor) == "O")
+        add("value width", {tensor.uid, 3});
+    }
   }
 
   void add_product(const problem::Operation& product) {

@@ -2,7 +2,7 @@
 
 Prints a line of JSON for each part.
 
-python3 tests/benchmarks/checking.py [--parts watch scan resnet large sweep minimize]
+python3 tests/benchmarks/checking.py [--parts watch scan resnet large capture sweep minimize]
 """
 
 import argparse
@@ -69,25 +69,15 @@ def resnet(folder):
 
 
 def large(folder):
-    alone = answer(record(folder / "large.db", *LARGE, "convolution"))
-    start = time.perf_counter()
-    captured = answer(
-        record(folder / "captured.db", *LARGE, "convolution", flags=["--capture", "*"], timeout=600)
-    )
-    seconds = time.perf_counter() - start
-    again = json.loads(run(CUTAPE, "replay", folder / "captured.db", "--json", timeout=600).stdout)["trials"][
-        0
-    ]
-    return {
-        "check": measured("replay", folder / "large.db", "--check"),
-        "capture": {
-            "tensor_gb": alone["bytes"] / 1e9,
-            "added_mb": captured["peak_mb"] - alone["peak_mb"],
-            "seconds": round(seconds, 1),
-            "trace_gb": (folder / "captured.db").stat().st_size / 1e9,
-            "outputs_match": again["outputs_match"],
-        },
-    }
+    answer(record(folder / "large.db", *LARGE, "convolution"))
+    return measured("replay", folder / "large.db", "--check")
+
+
+def capture(folder):
+    trace = folder / "captured.db"
+    job = answer(record(trace, *LARGE, "convolution", flags=["--capture", "*@2"], timeout=600))
+    (again,) = timed("replay", trace)[0]["trials"]
+    return {**job, "trace_gb": trace.stat().st_size / 1e9, "outputs_match": again["outputs_match"]}
 
 
 def timed(*arguments):
@@ -116,7 +106,7 @@ def minimize(folder):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (watch, scan, resnet, large, sweep, minimize)}
+    parts = {part.__name__: part for part in (watch, scan, resnet, large, capture, sweep, minimize)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     with tempfile.TemporaryDirectory() as scratch:

@@ -1,6 +1,8 @@
 """The jobs of checking.py: a product with a 4 GB result, and a convolution of 1x256x3072x3072."""
 
+import concurrent.futures
 import json
+import pathlib
 import resource
 import statistics
 import sys
@@ -30,12 +32,23 @@ def scan():
     }
 
 
+def resident_mb():
+    return int(pathlib.Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 1e6
+
+
 def convolution():
     options = {"device": "cuda", "dtype": torch.bfloat16}
     image = torch.randn(1, 3072, 3072, 256, **options).permute(0, 3, 1, 2)
-    torch.nn.functional.conv2d(image, torch.randn(256, 3, 3, 256, **options).permute(0, 3, 1, 2), padding=1)
-    torch.cuda.synchronize()
-    return {"bytes": image.nbytes, "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1000}
+    weight = torch.randn(256, 3, 3, 256, **options).permute(0, 3, 1, 2)
+    # The first call loads cuDNN, so the second is the one to capture and to watch the memory during.
+    torch.nn.functional.conv2d(image, weight, padding=1).sum().item()
+    samples = [resident_mb()]
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        call = pool.submit(lambda: torch.nn.functional.conv2d(image, weight, padding=1).sum().item())
+        while concurrent.futures.wait([call], timeout=0.005).not_done:
+            samples.append(resident_mb())
+        call.result()
+    return {"bytes": image.nbytes, "added_mb": round(max(samples) - samples[0], 1)}
 
 
 print(json.dumps({"scan": scan, "convolution": convolution}[sys.argv[1]]()))

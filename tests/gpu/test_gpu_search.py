@@ -29,7 +29,8 @@ def test_all_eight_classic_algorithms_are_listed(algorithm, tmp_path):
     assert sorted(int(trial["candidate"].split()[1]) for trial in trials) == list(range(8))
     assert {trial["verdict"] for trial in trials} == {"passed", "unsupported"}
     assert all(
-        "workspace_bytes" in trial if trial["verdict"] == "passed" else trial["reason"] for trial in trials
+        "workspace_bytes" in trial if trial["verdict"] == "passed" else " failed: " in trial["reason"]
+        for trial in trials
     )
 
 
@@ -63,18 +64,22 @@ def attention_fault(tmp_path):
     return trace
 
 
-def test_the_attention_fault_belongs_to_a_release(attention_fault):
-    answer = sweep(attention_fault, "--libs", other_cudnn(), "--libs", wheel_cudnn())
-    own = [
-        (trial["verdict"], trial["fidelity"], trial["data"])
-        for trial in answer["trials"]
-        if trial["job_choice"]
-    ]
-    assert own == [("non-finite", "exact", "recorded"), ("passed", "substituted", "recorded")]
-    assert (answer["last_good"], answer["first_bad"]) == (
-        answer["trials"][-1]["library_version"],
-        answer["trials"][0]["library_version"],
+def test_the_attention_fault_belongs_to_an_engine(attention_fault, tmp_path):
+    rules = tmp_path / "job.rules"
+    answer = sweep(attention_fault, "--libs", other_cudnn(), "--libs", wheel_cudnn(), "--write-rules", rules)
+    own, other = [trial for trial in answer["trials"] if trial["job_choice"]]
+    assert (own["verdict"], own["fidelity"], own["data"], own["reproduced"]) == (
+        "non-finite",
+        "exact",
+        "recorded",
+        True,
     )
+    assert (other["fidelity"], other["data"]) == ("substituted", "recorded")
+    assert answer["first_bad"] == (own if other["verdict"] == "passed" else other)["library_version"]
+    steered = record_job(
+        tmp_path / "steered.db", python("failures/attention_backward_nan.py"), flags=["--rules", rules]
+    )
+    assert (steered.returncode, steered.stdout.split()[0]) == (0, "0"), steered.stderr
 
 
 def test_the_attention_fault_shrinks(attention_fault, tmp_path):

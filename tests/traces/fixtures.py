@@ -38,3 +38,6 @@ HEALTHY = [
     "resnet_train",
     "tiny_gemm",
 ]
+
+# Healthy jobs with every tensor, and how many of their calls succeeded.
+WITH_TENSORS = {"small_calls": 22, "small_products": 70}

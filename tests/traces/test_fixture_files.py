@@ -17,7 +17,7 @@ MACHINE_PATH = re.compile(rb"/(?:work|root|tmp)/[\w.-]|/opt/\w+/\.|/home/(?!user
 @pytest.mark.parametrize("name", PACKED)
 def test_it_is_small_and_names_no_machine_s_paths(name):
     packed = (TRACES / name).read_bytes()
-    assert len(packed) < 120_000
+    assert len(packed) < 200_000
     assert MACHINE_PATH.findall(lzma.decompress(packed)) == []
 
 

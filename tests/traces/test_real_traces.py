@@ -10,7 +10,7 @@ import sqlite3
 
 import pytest
 from driving import cutape, cutape_json, function_counts, query
-from traces.fixtures import FIRST_RULES, HEALTHY, NAMES, NO_GPU, fixture
+from traces.fixtures import FIRST_RULES, HEALTHY, NAMES, NO_GPU, WITH_TENSORS, fixture
 from traces.truths import TRUTHS
 
 SUMMARIES = {
@@ -73,7 +73,7 @@ def only_call(trace, function):
 
 
 def test_every_fixture_has_expectations():
-    assert sorted({*DESCRIBED, *HEALTHY, *TRUTHS, *FIRST_RULES}) == NAMES
+    assert sorted({*DESCRIBED, *HEALTHY, *TRUTHS, *FIRST_RULES, *WITH_TENSORS}) == NAMES
 
 
 @pytest.mark.parametrize("name", SUMMARIES)

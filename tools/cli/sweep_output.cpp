@@ -102,6 +102,8 @@ void print_conclusions(const Json& trials, const std::vector<Row>& rows,
     print(fmt::format("last good release {}, first bad {}", boundary.last_good, boundary.first_bad));
   else if (releases.size() > 1 && !boundary.first_bad.empty())
     print(fmt::format("first bad release {}, and no earlier one was good", boundary.first_bad));
+  if (releases.size() > 1 && text_of(trials.front(), "function").starts_with("cudnnBackend"))
+    print("that is for this graph; on another release the framework may build another");
   if (verdicts.contains(verdict::passed)) return;
   print(boundary.good.empty()
             ? "no candidate passes; try other releases with --libs"

@@ -141,7 +141,10 @@ def pointwise(graph, mode):
         graph.pointwise("NEG" if mode == "RELU_FWD" else "ABS", XDESC=x, YDESC=prepared)
         x = prepared
     settings = {
-        "RELU": {"RELU_LOWER_CLIP": -0.5, "RELU_UPPER_CLIP": 1.5, "RELU_LOWER_CLIP_SLOPE": 0.25},
+        "RELU": {
+            "RELU_LOWER_CLIP": -0.5,
+            **({"RELU_UPPER_CLIP": 1.5} if mode == "RELU_FWD" else {"RELU_LOWER_CLIP_SLOPE": 0.25}),
+        },
         "ELU": {"ELU_ALPHA": 0.5},
         "SOFTPLUS": {"SOFTPLUS_BETA": 2.0},
         "SWISH": {"SWISH_BETA": 1.5},

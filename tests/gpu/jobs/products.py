@@ -30,7 +30,7 @@ def matrix(rows, columns, dtype, order="COL", batch=1, leading=None):
     settings = {"ORDER": "ORDER_" + order, "BATCH_COUNT": c_int(batch), "STRIDED_BATCH_OFFSET": c_int64(size)}
     assign(LT.cublasLtMatrixLayoutSetAttribute, layout, "CUBLASLT_MATRIX_LAYOUT_", settings)
     # Equal matrices are stored once, which keeps a small run's trace small.
-    torch.manual_seed(rows)
+    torch.manual_seed(rows + 1000 * columns)
     return random(batch * size, dtype=dtype), layout
 
 
@@ -135,12 +135,8 @@ def arrangements():
     matmul([torch.complex64] * 4, scale=torch.complex64, alpha=1 + 2j, beta=-1j, TRANSA=c_int(2))
     matmul(single, alpha=scale(1), beta=scale(1), POINTER_MODE="POINTER_MODE_DEVICE")
     for mode in ("DEVICE_VECTOR", "ALPHA_DEVICE_VECTOR_BETA_ZERO", "ALPHA_DEVICE_VECTOR_BETA_HOST"):
-        matmul(
-            [torch.float16] * 4,
-            alpha=scale(M),
-            beta=scale(M) if mode == "DEVICE_VECTOR" else 0.5,
-            POINTER_MODE="POINTER_MODE_" + mode,
-        )
+        factors = {"alpha": scale(M), "beta": scale(M) if mode == "DEVICE_VECTOR" else 0.5}
+        matmul([torch.int8] * 4, "32I", POINTER_MODE="POINTER_MODE_" + mode, TRANSA=c_int(1), **factors)
 
 
 def transforms():

@@ -247,3 +247,15 @@ def test_the_variables_do_what_the_options_do(tmp_path):
         "No watched call gave NaN or Inf; the trace holds the tensors of 1 call"
         in cutape("diagnose", trace).stdout
     )
+
+
+@pytest.mark.parametrize("beta", [0, 1])
+def test_watch_catches_a_later_occurrence_with_the_inputs_that_it_had(beta, tmp_path):
+    recorded = job(
+        tmp_path,
+        *[f"sgemm beta={beta} {DATA}"] * 3,
+        flags=["--watch"],
+        FAKE_FAULT="cublasSgemm_v2=nan:third=1",
+    )
+    assert cutape_json("tensors", recorded.trace)["occurrence"] == 2
+    assert replay(recorded, FAKE_FAULT="cublasSgemm_v2=nan").trial()["outputs_match"]
