@@ -47,6 +47,8 @@ endfunction()
 
 cutape_find_library(sqlite sqlite3.h sqlite3)
 cutape_find_library(elfutils elfutils/libdw.h dw elf z zstd lzma bz2)
+cutape_find_library(archive archive.h archive z)
+cutape_find_library(zlib zlib.h z)
 cutape_find_library(zstandard zstd.h zstd)
 cutape_find_library(xxhash xxhash.h)
 target_compile_definitions(xxhash INTERFACE XXH_INLINE_ALL)

@@ -143,7 +143,14 @@ void Inspection::store_outputs() {
 void Inspection::conclude_watch(Watch& watch) {
   const Watch::Verdict verdict = watch.judge();
   inspector_.note_watching();
-  if (verdict == Watch::Verdict::healthy || !inspector_.is_news(call_->digest(), verdict, false)) return;
+  if (verdict == Watch::Verdict::healthy) return;
+  if (!inspector_.is_news(call_->digest(), verdict, false)) {
+    if (verdict == Watch::Verdict::created)
+      inspector_.note_gap("call " + call_id(call_->digest()) +
+                          " gave NaN or Inf from finite inputs at a later time, which was not examined; "
+                          "--capture with @N saves any occurrence");
+    return;
+  }
   watch.count(capture_);
   if (capture_.damaged_outputs.empty()) return;
   inspector_.is_news(call_->digest(), verdict, true);

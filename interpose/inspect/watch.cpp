@@ -29,7 +29,8 @@ bool Watch::is_scaled_away(const problem::Tensor& tensor) const {
   const auto on_device =
       std::ranges::find(tensors_, tensor.factor, [](const Located& each) { return each.tensor.path; });
   if (on_device == tensors_.end()) return problem::is_zero(call_[tensor.factor]);
-  return on_device->chunk(0).find_first_not_of('\0') == std::string::npos;
+  const std::string bytes = on_device->chunk(0);
+  return problem::is_zero(Value::array(on_device->tensor.layout.element->c_type, bytes.data(), bytes.size()));
 }
 
 void Watch::examine_inputs() {
@@ -67,10 +68,14 @@ Watch::Verdict Watch::judge() {
 }
 
 void Watch::count(problem::Capture& capture) const {
+  std::string undecided;
   for (const Located* output : damaged_outputs_) {
     const problem::Tensor& tensor = output->tensor;
     // What was there before, and still is, may lie where the call does not write.
-    if (tensor.partial && !output->is_kept()) continue;
+    if (tensor.partial && !output->is_kept()) {
+      undecided = tensor.name;
+      continue;
+    }
     Damage damage;
     for (std::uint64_t index = 0; index < output->packing.chunks(); ++index) {
       damage.add(*tensor.layout.element, output->chunk(index), index * problem::Packing::chunk_bytes,
@@ -78,6 +83,8 @@ void Watch::count(problem::Capture& capture) const {
     }
     if (damage.count() > 0) capture.damaged_outputs.push_back({tensor.key, damage});
   }
+  if (capture.damaged_outputs.empty() && !undecided.empty())
+    throw Obstacle(undecided + " holds NaN or Inf, but is too large to compare with what it held before");
   if (capture.damaged_outputs.empty()) return;
   capture.damaged_inputs = damaged_scalars_;
   for (const Located* input : damaged_inputs_) {

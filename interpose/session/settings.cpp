@@ -44,7 +44,8 @@ void read_steering(Settings& read) {
     if (const std::string path = journal::environment(journal::rules_variable); !path.empty())
       read.steering.rules = problem::read_rules(path);
   } catch (const BadInput& error) {
-    read.complaint = std::string("CUTAPE_RULES is ignored: ") + error.what();
+    read.steering.refusal = error.what();
+    read.complaint = "CUTAPE_RULES is ignored: " + read.steering.refusal;
   }
 }
 

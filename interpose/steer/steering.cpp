@@ -21,6 +21,12 @@ std::uint64_t call_with(void* function, const std::array<std::uint64_t, most_par
   return reinterpret_cast<std::uint64_t (*)(...)>(function)(words[Each]...);
 }
 
+NodeRef fact(std::string_view wish, std::string_view kind, std::string_view effect) {
+  return make_node(
+      "steering",
+      {{"wish", Value::text(wish)}, {"kind", Value::text(kind)}, {"effect", Value::text(effect)}});
+}
+
 bool lists_classic(std::string_view name) {
   return name.starts_with("cudnnFindConvolution") ||
          (name.starts_with("cudnnGetConvolution") && name.ends_with("Algorithm_v7"));
@@ -52,6 +58,8 @@ Steering::Steering(const Wishes& wishes, std::function<void(const NodeRef&)> not
     : wishes_(wishes), note_(std::move(note)) {
   for (const problem::Rule& rule : wishes.rules) this->note(&rule, "given", "");
   if (wishes.max_workspace) this->note(nullptr, "given", "");
+  if (!wishes.refusal.empty())
+    note_(fact("the rules", "idle", "were ignored by a process: " + wishes.refusal));
 }
 
 void Steering::note(const problem::Rule* rule, std::string_view kind, const std::string& effect) {
@@ -63,12 +71,11 @@ void Steering::note(const problem::Rule* rule, std::string_view kind, const std:
     const loader::GatedLock lock(mutex_);
     if (kind == "applied") is_spelled_out = effects_[rule != nullptr ? rule->line : 0]++ < most_effects;
   }
-  note_(make_node("steering", {{"wish", Value::text(text)},
-                               {"kind", Value::text(kind)},
-                               {"effect", Value::text(is_spelled_out ? effect : "did more of the same")}}));
+  note_(fact(text, kind, is_spelled_out ? effect : "did more of the same"));
 }
 
-std::shared_ptr<const Decision> Steering::make_decision(const capture::Invocation& call, NodeRef tree) {
+std::shared_ptr<const Decision> Steering::make_decision(const capture::Invocation& call,
+                                                        const NodeRef& tree) {
   const bool is_backend = call.function->name.starts_with("cudnnBackend");
   const bool is_plan = to_text((*tree)["descriptor"]) == names::plan;
   if (is_backend &&
@@ -87,9 +94,12 @@ std::shared_ptr<const Decision> Steering::make_decision(const capture::Invocatio
     }
     note(&rule, "matched", "");
     if (!rule.pins) decision.avoided.push_back(&rule);
+    if (rule.pins && decision.pin != nullptr)
+      note(&rule, "idle", "changed nothing: line " + std::to_string(decision.pin->line) + " pins first");
     if (rule.pins && decision.pin == nullptr) decision.pin = &rule;
   }
   const bool hides_any = (!is_backend || is_plan) && (wishes_.max_workspace || !decision.avoided.empty());
+  if (hides_any && wishes_.max_workspace) note(nullptr, "matched", "");
   return hides_any || decision.pin != nullptr ? std::make_shared<Decision>(std::move(decision)) : nullptr;
 }
 
@@ -116,11 +126,15 @@ std::shared_ptr<const Decision> Steering::decide(const capture::Invocation& call
 bool Steering::hides(const Decision& decision, const Candidate& candidate) {
   const auto rule = std::ranges::find_if(
       decision.avoided, [&](const problem::Rule* each) { return each->names(candidate.text); });
+  const bool is_too_large = candidate.workspace > wishes_.max_workspace.value_or(UINT64_MAX);
+  if ((rule != decision.avoided.end() || is_too_large) && decision.pin != nullptr &&
+      decision.pin->names(candidate.text))
+    note(decision.pin, "idle", "changed nothing: " + candidate.text + " was hidden for " + decision.problem);
   if (rule != decision.avoided.end()) {
     note(*rule, "applied", "hid " + candidate.text + " for " + decision.problem);
     return true;
   }
-  if (candidate.workspace <= wishes_.max_workspace.value_or(UINT64_MAX)) return false;
+  if (!is_too_large) return false;
   note(nullptr, "applied",
        "hid " + candidate.text + ", which needs " + size_text(candidate.workspace) + ", for " +
            decision.problem);
@@ -139,10 +153,14 @@ std::vector<std::size_t> Steering::filter(const Decision& decision,
       pinned.push_back(index);
   }
   if (decision.pin == nullptr) return visible;
-  if (pinned.empty())
+  const auto is_offered = [&](const Candidate& each) {
+    return each.is_usable && decision.pin->names(each.text);
+  };
+  if (std::ranges::none_of(candidates, is_offered))
     note(decision.pin, "idle",
          "changed nothing for " + decision.problem + ", for which the library does not offer that");
-  else
+  if (!pinned.empty())
+
     note(decision.pin, "applied", "pinned " + candidates[pinned.front()].text + " for " + decision.problem);
   return pinned.empty() ? visible : pinned;
 }

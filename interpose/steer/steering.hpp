@@ -14,10 +14,11 @@
 namespace cutape::steer {
 
 struct Wishes {
-  [[nodiscard]] bool any() const { return !rules.empty() || max_workspace; }
+  [[nodiscard]] bool any() const { return !rules.empty() || max_workspace || !refusal.empty(); }
 
   std::vector<problem::Rule> rules;
   std::optional<std::uint64_t> max_workspace;
+  std::string refusal;  // why the rules could not be read
 };
 
 // What applies to one distinct call.
@@ -59,7 +60,7 @@ class Steering {
     bool is_usable;
   };
 
-  std::shared_ptr<const Decision> make_decision(const capture::Invocation& call, NodeRef tree);
+  std::shared_ptr<const Decision> make_decision(const capture::Invocation& call, const NodeRef& tree);
   // `rule` is null for the workspace limit. `kind` is "given", "matched", "applied" or "idle".
   void note(const problem::Rule* rule, std::string_view kind, const std::string& effect);
   // Whether a rule or the limit is against it, which is then noted.

@@ -105,7 +105,7 @@ class Gather : public Expression {
     block.error.resize(from->error.empty() ? 0 : block.value.size());
     std::vector<std::size_t> order = all_axes(shape.size());
     const std::size_t inner =
-        *std::max_element(order.rbegin(), order.rend(), [&](std::size_t left, std::size_t right) {
+        *std::ranges::max_element(order.rbegin(), order.rend(), [&](std::size_t left, std::size_t right) {
           return std::min<std::int64_t>(box.size[left], 32) < std::min<std::int64_t>(box.size[right], 32);
         });
     std::rotate(&order[inner], &order[inner] + 1, order.data() + order.size());

@@ -147,7 +147,8 @@ Expr map(Function function, std::vector<Expr> arguments) {
   for (const Expr& argument : arguments) {
     const Shape& own = argument->shape;
     if (own.size() > shape.size()) shape.insert(shape.begin(), own.size() - shape.size(), 1);
-    std::transform(own.rbegin(), own.rend(), shape.rbegin(), shape.rbegin(), std::ranges::max);
+    std::ranges::transform(own.rbegin(), own.rend(), shape.rbegin(), shape.rend(), shape.rbegin(),
+                           std::ranges::max);
   }
   for (Expr& argument : arguments) {
     if (volume(argument->shape) != 1) argument = broadcast(argument, shape);

@@ -36,7 +36,7 @@ bool holds_integers(const Block& block) {
          });
 }
 
-// The running state of a box of sums. docs/checking.md derives the bound.
+// The running state of a box of sums. docs/wrong-results.md derives the bound.
 struct Sums {
   explicit Sums(std::int64_t count, const Arithmetic& how)
       : arithmetic(how),

@@ -1,31 +1,16 @@
 // The half of Builder that makes a function's arguments.
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "replay/execute/builder.hpp"
 #include "schema/model/error.hpp"
 #include "schema/model/names.hpp"
 #include "schema/model/text.hpp"
+#include "schema/problem/recipe.hpp"
 
 namespace cutape::replay {
-namespace {
 
-constexpr std::size_t output_room = std::size_t{64} * 1024;
-constexpr std::int64_t max_requested = 1 << 20;
-
-// What kind of descriptor the library expects to be handed for an attribute that it fills in.
-std::string_view filled_type(const std::string& attribute) {
-  if (attribute.ends_with("RESULTS") || attribute.ends_with("ENGINE_CONFIG")) return names::config;
-  if (attribute.ends_with("CFG_ENGINE")) return names::engine;
-  if (attribute.ends_with("KNOB_CHOICES")) return names::knob;
-  if (attribute.ends_with("KNOB_INFO")) return "CUDNN_BACKEND_KNOB_INFO_DESCRIPTOR";
-  if (attribute.ends_with("LAYOUT_INFO")) return "CUDNN_BACKEND_LAYOUT_INFO_DESCRIPTOR";
-  return attribute.ends_with("OPERATION_GRAPH") ? names::graph : names::tensor;
-}
-
-}  // namespace
+using problem::output_room;
 
 std::uint64_t Builder::host_copy(std::string_view bytes, std::size_t room) {
   auto& memory = host_.emplace_back(std::max(bytes.size(), room) / sizeof(std::max_align_t) + 2);
@@ -44,13 +29,8 @@ std::uint64_t Builder::word(const Value& value, const std::string& path) {
       return memory_->address(path);
     case Kind::unreadable:
       return Memory::unreadable_address();
-    case Kind::destroyed:
-      throw CannotRun(path +
-                      " had been destroyed when the job used it, and a use after free cannot be made again");
-    case Kind::untracked:
-      throw CannotRun(path + " is not a descriptor that the recorder saw being made");
     default:
-      throw CannotRun("the content of " + path + " was not recorded");
+      throw problem::obstacle(value, path);
   }
 }
 
@@ -64,19 +44,14 @@ std::string Builder::payload(const Value& value, const std::string& path) {
 
 std::uint64_t Builder::room_for_output(const api::Parameter& parameter, const Node& call) {
   if (parameter.role == api::Role::filled) return blank(parameter.type->name);
-  std::int64_t requested = 0;
-  for (const char* name : {"requestedElementCount", "requestedAlgoCount", "sizeInBytes", "max_size"})
-    requested = std::max(requested, call[name].as_integer());
-  if (requested > max_requested)
-    throw CannotRun(
-        fmt::format("the call asks for {} results, and at most {} are replayed", requested, max_requested));
+  const std::int64_t requested = problem::requested_results(call);
   if (parameter.role != api::Role::attribute ||
       call["attributeType"].as_name() != "CUDNN_TYPE_BACKEND_DESCRIPTOR") {
     return host_copy({}, output_room + requested * std::max<std::size_t>(parameter.type->size, 16));
   }
   std::string descriptors;
   for (std::int64_t index = 0; index < requested; ++index)
-    descriptors += bytes_of(blank_backend(filled_type(call["attributeName"].as_name())));
+    descriptors += bytes_of(blank_backend(problem::filled_type(call)));
   return host_copy(descriptors);
 }
 
@@ -93,7 +68,7 @@ std::uint64_t Builder::stand_in(const api::Parameter& parameter, const Node& cal
   const bool is_data = parameter.role == api::Role::attribute || parameter.role == api::Role::array ||
                        parameter.role == api::Role::scalar;
   if (!is_data || call["attributeType"].as_name() == "CUDNN_TYPE_CHAR")
-    throw CannotRun("the content of " + path + " was not recorded");
+    throw problem::obstacle(call[parameter.name], path);
   trial_.notes.push_back("the content of " + path + " was not recorded, and is zeros here");
   return host_copy({}, output_room);
 }

@@ -66,8 +66,7 @@ class Builder {
 
   std::uint64_t blank(std::string_view type);
   std::uint64_t classic_object(const Node& recipe, const std::string& path);
-  void run_step(const api::Function& function, const Node& step, std::uint64_t target,
-                const std::string& path);
+
   std::uint64_t backend_object(const Node& recipe, const std::string& path);
   void set_backend_attribute(std::uint64_t descriptor, const Node& recipe, const Field& attribute,
                              const std::string& path);

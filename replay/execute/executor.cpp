@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "replay/execute/admission.hpp"
 #include "replay/execute/candidates.hpp"
 #include "replay/execute/examination.hpp"
 #include "replay/execute/substitution.hpp"
@@ -19,32 +20,6 @@
 
 namespace cutape::replay {
 namespace {
-
-bool holds_handle(const Node& node) {
-  return node.type().ends_with("Handle_t") || std::ranges::any_of(node.fields(), [](const Field& field) {
-           return field.value.node && holds_handle(*field.value.node);
-         });
-}
-
-// Without a GPU every engine is refused, whatever it was asked, so that would reproduce nothing.
-bool is_about_engines(const Node& call) {
-  const std::string type = to_text(call["descriptor"]);
-  return (type == names::engine || type == names::config || type == names::plan) ||
-         (type == names::heuristic && call.type() == "cudnnBackendGetAttribute");
-}
-
-bool needs_gpu(const api::Function& function, const Request& request) {
-  const Node& call = *request.call;
-  if (call.find("descriptor") != nullptr) return is_about_engines(call);
-  if (function.effect == api::Effect::create && function.category == api::Category::query)
-    return request.job_had_gpu;
-  const Value& handle = function.parameters.empty() ? call["handle"] : call[function.parameters.front().name];
-  // A null handle is refused on the host.
-  return function.category == api::Category::compute
-             ? !handle.is_null()
-             : holds_handle(call) ||
-                   (handle.kind == Kind::untracked && function.category == api::Category::query);
-}
 
 class Attempt {
  public:
@@ -69,15 +44,8 @@ class Attempt {
     if (request_.sizes_workspace && on_gpu_) call_ = with_needed_workspace(libraries_, builder_, call_);
     std::vector<problem::Operand> operands = problem::operands_of(*call_);
     if ((*call_)["executionPlan"].node && on_gpu_) plan_workspace(operands);
-    for (const problem::Operand& operand : operands) {
-      if (lower(operand.path) == "workspace")
-        trial_.workspace_bytes = static_cast<std::int64_t>(operand.layout.bytes());
-      if (!operand.pointees.empty())
-        trial_.notes.push_back(fmt::format(
-            "where the entries of {} pointed is not recorded; each has an aligned matrix of its own",
-            operand.path));
-    }
-    if (request_.was_captured && request_.recorded_success) replace_placeholders();
+    for (const problem::Operand& operand : operands) take_note_of(operand);
+    call_ = without_placeholders(call_, request_, trial_.notes);
     if (on_gpu_)
       tensors_ = recording_ != nullptr ? recording_->capture.tensors(*call_) : problem::tensors_of(*call_);
     if (on_gpu_ && recording_ == nullptr) prerequisites_ = problem::prerequisites_of(*call_);
@@ -103,6 +71,10 @@ class Attempt {
     keep_random_states(memory);
     if (!execute()) return;
     examine(memory, filling);
+    if (request_.check_seconds > 0 && trial_.judgement.checks.empty())
+      trial_.judgement.checks.push_back(
+          {"its result", "",
+           memory.outputs_collide() ? "several outputs have one address" : "it is not in GPU memory"});
     progress_(Stage::running, trial_);
     if (request_.is_timed) measure();
     trial_.adopt_judgement();
@@ -114,12 +86,18 @@ class Attempt {
     trial_.verdict = verdict::passed;
   }
 
+  void take_note_of(const problem::Operand& operand) {
+    if (lower(operand.path) == "workspace")
+      trial_.workspace_bytes = static_cast<std::int64_t>(operand.layout.bytes());
+    if (!operand.pointees.empty())
+      trial_.notes.push_back(fmt::format(
+          "where the entries of {} pointed is not recorded; each has an aligned matrix of its own",
+          operand.path));
+  }
+
   void refuse_what_cannot_run() {
-    if (call_->find("raw_arguments") != nullptr || call_->find("too_large_to_keep") != nullptr)
-      throw CannotRun("the trace holds the function of this call, but not its arguments");
-    on_gpu_ = needs_gpu(function_, request_);
-    if (!problem::knows_operands(function_) && (on_gpu_ || function_.header == "cublas"))
-      throw CannotRun(fmt::format("{} is recorded but not replayed; see `cutape coverage`", function_.name));
+    admit(request_);
+    on_gpu_ = needs_gpu(request_);
     if (on_gpu_) device_.require();
     if (is_about_engines(*call_) && !request_.recorded_version.empty() &&
         request_.recorded_version != trial_.machine.library_version) {
@@ -142,31 +120,6 @@ class Attempt {
     }
     if ((*call_)["variantPack"][names::pack_workspace].as_buffer())
       operands.push_back(problem::scratch_operand(path, trial_.workspace_bytes));
-  }
-
-  // cudnn-frontend warms a plan up by capturing it with pointers that lead nowhere, and never launches that.
-  void replace_placeholders() {
-    const NodeRef& pack = (*call_)["variantPack"].node;
-    if (!pack) return;
-    std::vector<Value> pointers = (*pack)[names::pack_pointers].items();
-    const std::vector<std::int64_t> uids = (*pack)[names::pack_uids].as_integers();
-    bool replaced = false;
-    const auto replace = [&](Value& pointer) {
-      if (pointer.as_buffer().value_or(Buffer{}).space != Space::host) return;
-      pointer = Value::buffer({Space::device});
-      replaced = true;
-    };
-    for (std::size_t index = 0; index < std::min(pointers.size(), uids.size()); ++index) {
-      if ((*call_)[names::by_value][std::to_string(uids[index])].is_null()) replace(pointers[index]);
-    }
-    Value workspace = (*pack)[names::pack_workspace];
-    replace(workspace);
-    if (!replaced) return;
-    call_ = call_->with("variantPack",
-                        Value::tree(pack->with(names::pack_pointers, problem::one_or_list(pointers))
-                                        ->with(names::pack_workspace, workspace)));
-    trial_.notes.emplace_back(
-        "the job captured the call with pointers that are not GPU memory; here they are");
   }
 
   void run_prerequisite(const problem::Prerequisite& prerequisite) {

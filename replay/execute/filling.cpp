@@ -23,7 +23,8 @@ constexpr std::int64_t most_guarded_padding = std::int64_t{1} << 30;
 constexpr std::int64_t page_bytes = std::int64_t{64} * 1024;
 
 std::string repeated(char byte) {
-  return std::string(Region::guard_bytes, byte);
+  std::string bytes(Region::guard_bytes, byte);
+  return bytes;
 }
 
 // Ones, for a triangular system to be solvable.
@@ -71,7 +72,7 @@ Filling::Filling(const Memory& memory, const Node& call, const std::vector<Tenso
     if (scalar.kind == Kind::scalar && !scalar.bytes.empty())
       periods_[&memory.region(operand.path)] = scalar.bytes;
   }
-  if (recording == nullptr) derive_attention_inputs(call);
+  if (recording == nullptr) derive_attention_inputs(call, synthetic.derives_attention);
 }
 
 std::vector<const Tensor*> Filling::tensors_in(const Region& region) const {
@@ -95,7 +96,14 @@ std::string Filling::period_of(const Region& region, const Synthetic& synthetic,
       .first->second.bytes();
 }
 
-void Filling::derive_attention_inputs(const Node& call) {
+const Draw* Filling::draw(const Region& region) const {
+  const auto pattern = patterns_.find(&region);
+  const bool is_drawn = pattern != patterns_.end() && pattern->second.draw().count > 0 &&
+                        pattern->second.bytes() == period(region);
+  return is_drawn ? &pattern->second.draw() : nullptr;
+}
+
+void Filling::derive_attention_inputs(const Node& call, bool computes) {
   const problem::Graph graph = problem::graph_of_call(call);
   const auto attention = problem::find_attention(graph);
   if (!attention || !attention->backward || patterns_.empty()) return;
@@ -104,7 +112,7 @@ void Filling::derive_attention_inputs(const Node& call) {
     if (const auto pattern = patterns_.find(&memory_.region(operand.path)); pattern != patterns_.end())
       inputs[operand.uid] = &pattern->second;
   }
-  const auto forward = attention_forward(graph, *attention, inputs);
+  const auto forward = computes ? attention_forward(graph, *attention, inputs) : std::nullopt;
   // With the usual scale no score of this data exceeds the root of the width, so no weight overflows.
   const double bound = std::log(static_cast<double>(attention->keys)) +
                        std::sqrt(static_cast<double>(attention->query.dimensions[3]));

@@ -20,6 +20,12 @@ class Filling {
   // What is there now.
   [[nodiscard]] algebra::View current(const problem::Tensor& tensor) const;
   [[nodiscard]] bool is_poisoned(const problem::Tensor& tensor) const;
+  [[nodiscard]] std::vector<const problem::Tensor*> tensors_in(const Region& region) const;
+  // The bytes that repeat all over a region, and how they were drawn if they are random.
+  [[nodiscard]] const std::string& period(const Region& region) const { return periods_.at(&region); }
+  [[nodiscard]] const Draw* draw(const Region& region) const;
+  // Whether what lies between its tensors' elements is a guard zone too.
+  [[nodiscard]] bool guards_padding(const Region& region) const;
   // How the data falls short of what the call needs, if it does.
   [[nodiscard]] const std::string& note() const { return note_; }
 
@@ -27,11 +33,9 @@ class Filling {
   [[nodiscard]] std::vector<std::string> trespasses() const;
 
  private:
-  [[nodiscard]] std::vector<const problem::Tensor*> tensors_in(const Region& region) const;
   [[nodiscard]] std::string period_of(const Region& region, const Synthetic& synthetic, std::size_t ordinal);
-  void derive_attention_inputs(const Node& call);
-  // Whether what lies between its tensors' elements is a guard zone too.
-  [[nodiscard]] bool guards_padding(const Region& region) const;
+  void derive_attention_inputs(const Node& call, bool computes);
+
   void write_tensor(const problem::Tensor& tensor, const algebra::View& from) const;
   void write_region(const Region& region) const;
 

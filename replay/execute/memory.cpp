@@ -56,23 +56,31 @@ void Region::fill(std::int64_t offset, std::uint64_t bytes, std::string_view per
   }
 }
 
-Memory::Memory(const Device* device, const Node& call, std::vector<Operand> operands,
+Memory::Memory(bool on_gpu, const Node& call, std::vector<Operand> operands,
                std::vector<problem::Tensor>& tensors)
-    : device_(device), operands_(std::move(operands)) {
+    : on_gpu_(on_gpu), operands_(std::move(operands)) {
   plan_buffers(call);
   for (const Operand& operand : operands_) plan_operand(call, operand);
   for (problem::Tensor& tensor : tensors) {
     if (tensor.first_entry >= 0)
       tensor.layout.strides[0] = region(tensor).step * 8 / tensor.layout.element->bits();
     Region& own = *by_path_.at(tensor.path);
-    if (device != nullptr && !tensor.ragged_by.empty())
+    if (on_gpu && !tensor.ragged_by.empty())
       own.above = std::max(own.above, limited(tensor.footprint().bytes()));
     // Kernels write whole words of a bit mask or a tile.
-    if (device != nullptr && tensor.written && tensor.partial) own.above = round_up(own.above);
+    if (on_gpu && tensor.written && tensor.partial) own.above = round_up(own.above);
   }
   for (Region& each : regions_) {
     // A failing call never touches a buffer of unknown size.
     if (each.content == nullptr) each.above = granule;
+  }
+}
+
+Memory::Memory(const Device* device, const Node& call, std::vector<Operand> operands,
+               std::vector<problem::Tensor>& tensors)
+    : Memory(device != nullptr, call, std::move(operands), tensors) {
+  device_ = device;
+  for (Region& each : regions_) {
     if (each.buffer.space != Space::host && each.buffer.space != Space::pinned) each.device = device;
   }
   check_room();
@@ -94,7 +102,7 @@ void Memory::plan_buffers(const Node& call) {
 void Memory::plan_operand(const Node& call, const Operand& operand) {
   Region*& own = by_path_[operand.path];
   if (own == nullptr) own = &regions_.emplace_back(Region{{Space::device}});
-  if (device_ == nullptr || operand.layout.element == nullptr) return;
+  if (!on_gpu_ || operand.layout.element == nullptr) return;
 
   // Without a driver the recorder could not tell that a scalar passed by value was on the host.
   if (!call[names::by_value][std::to_string(operand.uid)].is_null() && own->buffer.space == Space::unknown)
@@ -107,7 +115,6 @@ void Memory::plan_operand(const Node& call, const Operand& operand) {
   }
   // The job's array lay on the device, so where its entries pointed is not known. Each gets a matrix of its
   // own.
-
   std::vector<Region*>& groups = matrices_[own];
   for (std::size_t number = 0; number < operand.pointees.size(); ++number) {
     const auto& [layout, count] = operand.pointees[number];
@@ -161,7 +168,7 @@ const Region& Memory::region(const problem::Tensor& tensor) const {
 
 std::string Memory::pointers(const Operand& operand) const {
   std::string all;
-  for (const Region* group : matrices_.at(&region(operand.path))) {
+  for (const Region* group : matrices(operand)) {
     for (std::int64_t entry = 0; entry < group->entries; ++entry)
       all += bytes_of(group->address + entry * group->step);
   }

@@ -46,12 +46,19 @@ class Memory {
   Memory(const Device* device, const Node& call, std::vector<problem::Operand> operands,
          std::vector<problem::Tensor>& tensors);
 
+  // The sizes alone, with no address.
+  Memory(bool on_gpu, const Node& call, std::vector<problem::Operand> operands,
+         std::vector<problem::Tensor>& tensors);
+
   [[nodiscard]] const std::vector<problem::Operand>& operands() const { return operands_; }
   [[nodiscard]] const std::deque<Region>& regions() const { return regions_; }
   [[nodiscard]] const Region& region(const std::string& path) const;
   [[nodiscard]] const Region& region(const problem::Tensor& tensor) const;
   [[nodiscard]] std::uint64_t address(const std::string& path) const { return region(path).address; }
-  // What an array of pointers must hold.
+  // What an array of pointers leads to, and so must hold.
+  [[nodiscard]] const std::vector<Region*>& matrices(const problem::Operand& operand) const {
+    return matrices_.at(&region(operand.path));
+  }
   [[nodiscard]] std::string pointers(const problem::Operand& operand) const;
 
   [[nodiscard]] bool outputs_collide() const;
@@ -65,7 +72,8 @@ class Memory {
   void check_room() const;
   void allocate(Region& region);
 
-  const Device* device_;
+  bool on_gpu_;
+  const Device* device_ = nullptr;
   std::vector<problem::Operand> operands_;
   std::deque<Region> regions_;
   std::map<std::string, Region*> by_path_;

@@ -8,37 +8,12 @@
 #include "schema/model/names.hpp"
 #include "schema/model/text.hpp"
 #include "schema/problem/lt_matmul.hpp"
+#include "schema/problem/recipe.hpp"
 
 namespace cutape::replay {
-namespace {
 
-const api::Function& function_with(api::Effect effect, std::string_view type) {
-  for (const api::Function& function : api::functions()) {
-    if (function.effect == effect && function.parameters[function.target].type->name == type) return function;
-  }
-  throw CannotRun("a " + std::string(type) + " cannot be rebuilt");
-}
-
-std::int64_t code_of(std::string_view type, const std::string& name) {
-  const auto code = api::enumerator_value(type, name);
-  if (!code) throw CannotRun("this cutape was built with headers that lack " + name);
-  return *code;
-}
-
-// Recipes are sorted by name, but some attributes are checked against others as they are set: a scalar
-// against the tensors' type, an array against a count.
-int backend_order(const Field& attribute) {
-  return attribute.value.node ? 0 : attribute.value.kind == Kind::array ? 2 : 1;
-}
-
-std::string backend_type_of(const Field& attribute) {
-  const Value first = attribute.value.items().empty() ? Value{} : attribute.value.items().front();
-  if (first.kind == Kind::scalar || first.kind == Kind::array) return first.type;
-  if (attribute.name.ends_with("_HANDLE")) return "cudnnHandle_t";
-  return attribute.name.starts_with("CUDNN_ATTR_VARIANT_PACK_") ? "pointer" : "cudnnBackendDescriptor_t";
-}
-
-}  // namespace
+using problem::code_of;
+using problem::function_with;
 
 Builder::~Builder() {
   for (const auto& [destroy, object] : std::views::reverse(to_destroy_)) {
@@ -57,18 +32,13 @@ void Builder::check(api::Library library, std::int32_t status, const std::string
 }
 
 std::uint64_t Builder::object(const NodeRef& recipe, const std::string& path) {
-  if (const Value* filler = recipe->find(names::filled_by))
-    throw CannotRun(path + " was filled in by " + filler->bytes + ", and cannot be rebuilt");
-  // Equal recipes share an object, as the tensors of a graph must, unless their buffers may differ.
-  const std::string key =
-      std::to_string(recipe->digest()) + (problem::buffers_of(*recipe).empty() ? "" : path);
+  const std::string key = problem::object_key(*recipe, path);
   if (const auto known = built_.find(key); known != built_.end()) return known->second;
   const api::LtKind* kind = api::find_lt_kind(recipe->type());
-  const bool is_backend = api::enumerator_value("cudnnBackendDescriptorType_t", recipe->type()).has_value() ||
-                          recipe->type().starts_with("CUDNN_");
-  const std::uint64_t made = kind != nullptr ? lt_object(*kind, *recipe, path)
-                             : is_backend    ? backend_object(*recipe, path)
-                                             : classic_object(*recipe, path);
+
+  const std::uint64_t made = kind != nullptr                ? lt_object(*kind, *recipe, path)
+                             : problem::is_backend(*recipe) ? backend_object(*recipe, path)
+                                                            : classic_object(*recipe, path);
   return built_[key] = made;
 }
 
@@ -78,33 +48,19 @@ std::uint64_t Builder::blank(std::string_view type) {
   return kind != nullptr ? lt_object(*kind, *recipe, "") : classic_object(*recipe, "");
 }
 
-void Builder::run_step(const api::Function& function, const Node& step, std::uint64_t target,
-                       const std::string& path) {
-  Slots slots = arguments(
-      function, step, [&](std::string_view name) { return join_path(join_path(path, step.type()), name); },
-      function.target);
-  slots.at(function.parameters[function.target].slot) = target;
-  check(function.library, static_cast<std::int32_t>(libraries_.invoke(function, slots)),
-        std::string(function.name));
-}
-
 std::uint64_t Builder::classic_object(const Node& recipe, const std::string& path) {
-  const api::Function& creator = function_with(api::Effect::create, recipe.type());
-  const NodeRef creation = recipe[creator.name].node ? recipe[creator.name].node : make_node(creator.name);
   std::uint64_t made = 0;
-  run_step(creator, *creation, reinterpret_cast<std::uint64_t>(&made), path);
-  to_destroy_.emplace_back(function_with(api::Effect::destroy, recipe.type()).name, made);
-  // The setter that gives a descriptor its shape goes before those that adjust it.
-  for (const bool shaping : {true, false}) {
-    for (const auto& [name, step] : recipe.fields()) {
-      const api::Function& setter = Libraries::find(name);
-      if (!step.node || setter.effect != api::Effect::set || contains(name, "Descriptor") != shaping)
-        continue;
-      // Restoring takes random states that an earlier call has initialised.
-      if (name == "cudnnRestoreDropoutDescriptor")
-        run_step(Libraries::find("cudnnSetDropoutDescriptor"), *step.node, made, path);
-      run_step(setter, *step.node, made, path);
-    }
+  for (const auto& [function, step] : problem::steps_of(recipe)) {
+    const bool creates = function->effect == api::Effect::create;
+    Slots slots = arguments(
+        *function, *step,
+        [&, &step = step](std::string_view name) { return join_path(join_path(path, step->type()), name); },
+        function->target);
+    slots.at(function->parameters[function->target].slot) =
+        creates ? reinterpret_cast<std::uint64_t>(&made) : made;
+    check(function->library, static_cast<std::int32_t>(libraries_.invoke(*function, slots)),
+          std::string(function->name));
+    if (creates) to_destroy_.emplace_back(function_with(api::Effect::destroy, recipe.type()).name, made);
   }
   return made;
 }
@@ -125,32 +81,19 @@ void Builder::set_backend_attribute(std::uint64_t descriptor, const Node& recipe
     trial_.notes.push_back("there is no GPU to make a handle on, so the " + recipe.type() + " has none");
     return;
   }
-  if (attribute.value.kind == Kind::opaque && attribute.name == names::plan_json)
-    throw CannotRun("the plan was loaded from JSON whose graph cutape does not understand");
-  // A kernel cache starts empty, and a device's profile is that of the GPU here.
-  if (attribute.value.kind == Kind::opaque && attribute.name.ends_with("_JSON_REPRESENTATION")) {
-    if (contains(attribute.name, "DEVICEPROP"))
-      set_backend_attribute(descriptor, recipe,
-                            {"CUDNN_ATTR_DEVICEPROP_HANDLE", Value::tree(make_node("cudnnHandle_t"))}, path);
-    return;
-  }
-  if (contains(attribute.name, "_OVERRIDE_S"))
-    throw CannotRun("the variant pack overrides shapes or strides, whose values are not recorded");
   const std::string bytes = payload(attribute.value, join_path(path, attribute.name));
-  const auto type = api::backend_type_code(backend_type_of(attribute));
-  if (!type) throw CannotRun("this cutape was built with headers that lack the type of " + attribute.name);
+  const std::int32_t type = problem::backend_code_of(attribute);
   check(api::Library::cudnn,
         libraries_.call("cudnnBackendSetAttribute", descriptor,
-                        code_of("cudnnBackendAttributeName_t", attribute.name), *type,
-                        bytes.size() / api::backend_type_size(*type), host_copy(bytes)),
+                        code_of("cudnnBackendAttributeName_t", attribute.name), type,
+                        bytes.size() / api::backend_type_size(type), host_copy(bytes)),
         "setting " + attribute.name);
 }
 
 std::uint64_t Builder::backend_object(const Node& recipe, const std::string& path) {
   const std::uint64_t made = blank_backend(recipe.type());
-  std::vector<Field> attributes = recipe.without(names::finalized)->fields();
-  std::ranges::stable_sort(attributes, {}, backend_order);
-  for (const Field& attribute : attributes) set_backend_attribute(made, recipe, attribute, path);
+  for (const Field& attribute : problem::attributes_of(recipe))
+    set_backend_attribute(made, recipe, attribute, path);
   if (recipe.find(names::finalized) != nullptr)
     check(api::Library::cudnn, libraries_.call("cudnnBackendFinalize", made), "finalizing " + recipe.type());
   return made;
@@ -182,15 +125,8 @@ std::uint64_t Builder::lt_object(const api::LtKind& kind, const Node& recipe, co
   const api::Function& creator = Libraries::find(std::string(kind.prefix) + "Create");
   std::uint64_t made = 0;
   Slots slots = {reinterpret_cast<std::uint64_t>(&made)};
-  for (std::size_t index = 0; index < kind.constructor.size(); ++index) {
-    const std::string_view name = kind.constructor[index];
-    // A blank descriptor is one for a single float.
-    const std::int64_t blank_value = name.ends_with("COMPUTE_TYPE")
-                                         ? code_of("cublasComputeType_t", "CUBLAS_COMPUTE_32F")
-                                     : name.ends_with("_TYPE") ? 0
-                                                               : 1;
-    slots.at(index + 1) = recipe.find(name) != nullptr ? recipe[name].as_integer() : blank_value;
-  }
+  for (std::size_t index = 0; index < kind.constructor.size(); ++index)
+    slots.at(index + 1) = problem::constructor_argument(recipe, kind.constructor[index]).as_integer();
   check(api::Library::cublas_lt, static_cast<std::int32_t>(libraries_.invoke(creator, slots)),
         std::string(creator.name));
   to_destroy_.emplace_back(std::string(kind.prefix) + "Destroy", made);

@@ -98,9 +98,8 @@ class Classic {
 
   [[nodiscard]] Expr fuse(const Expr& sum) const {
     const std::string mode = call_["activationDesc"]["cudnnSetActivationDescriptor"]["mode"].as_name();
-    const Expr biased =
-        rounded(kept_as(blend("y", "alpha1", sum, "alpha2", "z"), type_of("y")) + read("bias"),
-                Format(scale_type("y")));
+    Expr biased = rounded(kept_as(blend("y", "alpha1", sum, "alpha2", "z"), type_of("y")) + read("bias"),
+                          Format(scale_type("y")));
     if (mode == "CUDNN_ACTIVATION_IDENTITY") return biased;
     if (mode != "CUDNN_ACTIVATION_RELU") throw Unchecked("cuDNN documents only ReLU and the identity here");
     return map(pointwise("RELU_FWD"), {biased});

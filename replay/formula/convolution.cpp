@@ -11,7 +11,7 @@ namespace {
 using namespace algebra;
 using problem::Convolution;
 
-// Measured, with a margin: see docs/checking.md.
+// Measured, with a margin: see docs/wrong-results.md.
 constexpr double transform_growth = 64;
 
 class Geometry {

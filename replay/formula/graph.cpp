@@ -211,7 +211,7 @@ Expr Interpreter::convolution(const Operation& operation, const std::string& rol
                operand(role == "DW" ? "DY" : "W"), shape_of(operation, role),
                precision(operation, first, {operation.setting("_ALPHA"), operation.setting("_BETA")}),
                transform_of(numerics, graph_.operations.size() > 1));
-  const Expr result = algebra::scaled(constant(number_of(operation, "_ALPHA", 1)), handed_on(sum));
+  Expr result = algebra::scaled(constant(number_of(operation, "_ALPHA", 1)), handed_on(sum));
   const double beta = number_of(operation, "_BETA", 0);
   if (beta == 0) return result;
   const GraphTensor& own = described(operation, role);

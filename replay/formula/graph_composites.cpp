@@ -30,7 +30,7 @@ Expr Interpreter::sum(const Expr& terms, const Shape& shape) const {
   return sum_to(terms, shape, arithmetic);
 }
 
-Expr Interpreter::mean(const Expr& terms, const Shape& shape) const {
+Expr Interpreter::mean(const Expr& terms, const Shape& shape) {
   // Each term may be divided before it is added, so no mean is exact.
   const Expr total = sum_to(terms, shape, {Format::named("fp32")});
   return map(pointwise("DIV"), {total, constant(static_cast<double>(volume(terms->shape)) /
@@ -56,14 +56,13 @@ Expr Interpreter::norm_forward(const Operation& operation, const std::string& ro
   const auto is_given = [&](const char* name) {
     return operation.port(name) != nullptr && !operation.port(name)->written;
   };
-  const Expr centre = mode == "CUDNN_RMS_NORM" ? constant(0)
-                      : is_given("MEAN")       ? port(operation, "MEAN")
-                                               : mean(x, shape);
+  Expr centre = mode == "CUDNN_RMS_NORM" ? constant(0)
+                : is_given("MEAN")       ? port(operation, "MEAN")
+                                         : mean(x, shape);
   // The one-pass form, whose bound covers the others'.
   const Expr variance = map(pointwise("MAX"), {mean(x * x, shape) - centre * centre, constant(0)});
-  const Expr inverse = is_given("INV_VARIANCE")
-                           ? port(operation, "INV_VARIANCE")
-                           : map(pointwise("RSQRT"), {variance + port(operation, "EPSILON")});
+  Expr inverse = is_given("INV_VARIANCE") ? port(operation, "INV_VARIANCE")
+                                          : map(pointwise("RSQRT"), {variance + port(operation, "EPSILON")});
   if (role == "MEAN") return centre;
   if (role == "INV_VARIANCE") return inverse;
   if (role != "Y") {

@@ -41,7 +41,7 @@ class Interpreter {
 
   // graph_composites.cpp
   [[nodiscard]] Expr sum(const Expr& terms, const Shape& shape) const;
-  [[nodiscard]] Expr mean(const Expr& terms, const Shape& shape) const;
+  [[nodiscard]] static Expr mean(const Expr& terms, const Shape& shape);
   [[nodiscard]] Shape statistics_shape(const Operation& operation, const std::string& mode) const;
   Expr norm_forward(const Operation& operation, const std::string& role);
   Expr norm_backward(const Operation& operation, const std::string& role);

@@ -10,7 +10,7 @@ namespace {
 
 using namespace algebra;
 
-// Measured, with a margin: see docs/checking.md.
+// Measured, with a margin: see docs/wrong-results.md.
 constexpr double fp8_dropped = 0x1p-8;
 
 Expr component(const Expr& tensor, std::int64_t which) {
@@ -40,7 +40,7 @@ Number Number::of(const Expr& components, bool is_complex) {
 Expr Number::components() const {
   if (!imaginary) return real;
   const Shape shape = joined(real->shape, {2});
-  std::vector<Coordinate> coordinates = same_axes(real->shape.size());
+  const std::vector<Coordinate> coordinates = same_axes(real->shape.size());
   return select(indices(shape, coordinates.size()), gather(imaginary, shape, coordinates),
                 gather(real, shape, coordinates));
 }
@@ -139,11 +139,12 @@ Number Lowering::contract(const Number& left, const Number& right, std::size_t b
     return contract(precision.factor(one), precision.factor(other), batch_axes, 1, precision);
   };
   if (!left.imaginary && !right.imaginary) return {product(left.real, right.real)};
-  const Number plain{product(left.real, right.real) - product(left.imaginary, right.imaginary),
-                     product(left.real, right.imaginary) + product(left.imaginary, right.real)};
+  Number plain{product(left.real, right.real) - product(left.imaginary, right.imaginary),
+               product(left.real, right.imaginary) + product(left.imaginary, right.real)};
   if (!precision.three_products) return plain;
   // Zero, with the errors of all four products: Gauss's sums carry each into both parts.
   const Expr both = plain.real + plain.imaginary;
+  // NOLINTNEXTLINE(misc-redundant-expression)
   return plain.each([noise = both - both](const Expr& half) { return half + noise; });
 }
 

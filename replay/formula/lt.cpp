@@ -22,7 +22,7 @@ Reader reader_of(const LtMatrix& matrix) {
 Number operated(const Lowering& lowering, const std::string& name, const Value& operation) {
   const LtMatrix matrix(lowering.call[name + "desc"]);
   const View view = lowering.view(name);
-  const Number plain = Number::of(lt_matrix(view, matrix), matrix.element->is_complex());
+  Number plain = Number::of(lt_matrix(view, matrix), matrix.element->is_complex());
   if (operation.as_integer() == 0) return plain;
   return (operation.as_integer() == 1 ? plain : plain.conjugate()).each(transpose);
 }

@@ -19,33 +19,39 @@ double small_integer(double unit, std::int64_t terms) {
   return unit < density ? choices.at(static_cast<std::size_t>(unit / density * 4) % 4) : 0;
 }
 
-// `unit` is uniform in [0, 1).
-double random_number(const problem::Operand& operand, const Element& element, std::int64_t integer_sums,
-                     double unit) {
+Draw draw_for(const problem::Operand& operand, const problem::Layout& layout, const Synthetic& synthetic,
+              std::int64_t period) {
+  const Element& element = *layout.element;
+  const std::uint64_t seed = synthetic.seed ^ make_node(operand.path)->digest();
+  const std::int64_t needed = problem::saturating_product(
+      problem::saturating_sum(layout.extent(), layout.reach_below()), element.components);
+  // The matrices of an array of pointers share a period, and must not all be alike.
+  const std::int64_t count =
+      operand.pointees.empty() && needed < period ? std::max<std::int64_t>(needed + needed % 2, 2) : period;
   if (operand.content == Content::scale)
-    return unit < 0.5 ? 1 : integer_sums > 0 || element.is_integer() ? 2 : 0.5;
-  if (operand.content == Content::positive) return 0.5 + unit;
-  const bool is_signed = !element.is_integer() || element.coding == Element::Coding::signed_integer;
-  if (integer_sums > 0)
-    return is_signed ? small_integer(unit, integer_sums) : std::fabs(small_integer(unit, integer_sums));
-  if (element.is_integer()) return std::floor(unit * 5) - (is_signed ? 2 : 0);
-  if (operand.content != Content::small) return 2 * unit - 1;
-  return (2 * unit - 1) *
-         (operand.diagonal.empty() ? 0.05 : 0.5 / static_cast<double>(operand.diagonal.size()));
+    return {seed, count, 1, synthetic.integer_sums > 0 || element.is_integer() ? 1 : -0.5, 2};
+  if (operand.content == Content::positive) return {seed, count, 0.5, 1};
+  if (element.is_integer())
+    return {seed, count, element.coding == Element::Coding::signed_integer ? -2.0 : 0.0, 1, 5};
+  const double bound = operand.content != Content::small ? 1
+                       : operand.diagonal.empty()        ? 0.05
+                                                         : 0.5 / static_cast<double>(operand.diagonal.size());
+  return {seed, count, -bound, 2 * bound};
 }
 
-std::vector<double> random_numbers(const problem::Operand& operand, const problem::Layout& layout,
-                                   const Synthetic& synthetic, std::int64_t period) {
+std::vector<double> random_numbers(const Draw& draw, const problem::Operand& operand, const Element& element,
+                                   std::int64_t integer_sums) {
+  const bool are_integers =
+      integer_sums > 0 && operand.content != Content::scale && operand.content != Content::positive;
+  const bool is_signed = !element.is_integer() || element.coding == Element::Coding::signed_integer;
   // The standard fixes this generator's output, but not that of its distributions.
-  std::mt19937_64 generator(synthetic.seed ^ make_node(operand.path)->digest());
-  const std::int64_t needed = problem::saturating_product(
-      problem::saturating_sum(layout.extent(), layout.reach_below()), layout.element->components);
-  // The matrices of an array of pointers share a period, and must not all be alike.
-  std::vector<double> numbers(
-      operand.pointees.empty() && needed < period ? std::max<std::int64_t>(needed + needed % 2, 2) : period);
+  std::mt19937_64 generator(draw.seed);
+  std::vector<double> numbers(draw.count);
   for (double& number : numbers) {
-    number = random_number(operand, *layout.element, synthetic.integer_sums,
-                           std::ldexp(static_cast<double>(generator() >> 11), -53));
+    const double unit = std::ldexp(static_cast<double>(generator() >> 11), -53);
+    number = !are_integers ? draw.number(unit)
+             : is_signed   ? small_integer(unit, integer_sums)
+                           : std::fabs(small_integer(unit, integer_sums));
   }
   return numbers;
 }
@@ -62,6 +68,10 @@ std::vector<double> listed_numbers(const Element& element, const std::vector<dou
 }
 
 }  // namespace
+
+double Draw::number(double unit) const {
+  return low + width * (levels > 0 ? std::floor(unit * levels) : unit);
+}
 
 std::string encode_numbers(const Element& element, const std::vector<double>& numbers) {
   const std::size_t bits = element.component_bits;
@@ -91,7 +101,8 @@ Pattern::Pattern(const problem::Operand& operand, const problem::Layout& layout,
       numbers = listed_numbers(element, {0});
       break;
     default:
-      numbers = random_numbers(operand, layout, synthetic, 2 * primes.at(ordinal % primes.size()));
+      draw_ = draw_for(operand, layout, synthetic, 2 * primes.at(ordinal % primes.size()));
+      numbers = random_numbers(draw_, operand, element, synthetic.integer_sums);
   }
   bytes_ = encode_numbers(element, numbers);
   numbers_.reserve(numbers.size());

@@ -14,6 +14,19 @@ struct Synthetic {
   // If positive, the data is small integers, so few of them non-zero that sums of this many products stay
   // small.
   std::int64_t integer_sums = 0;
+  bool derives_attention = true;  // the forward pass is computed for the backward one, and not estimated
+};
+
+// Random numbers, each `low + width * unit`. With `levels`, `unit` is an integer below that, and else in [0,
+// 1).
+struct Draw {
+  [[nodiscard]] double number(double unit) const;
+
+  std::uint64_t seed = 0;  // of a std::mt19937_64, whose top 53 bits make a unit
+  std::int64_t count = 0;  // 0 if the numbers are not random
+  double low = 0;
+  double width = 0;
+  int levels = 0;
 };
 
 // A buffer's content is a period that repeats, so that gigabytes cost one small copy to the GPU and any
@@ -26,12 +39,14 @@ class Pattern {
           std::size_t ordinal = 0);
 
   [[nodiscard]] const std::string& bytes() const { return bytes_; }
+  [[nodiscard]] const Draw& draw() const { return draw_; }
   // The number at an element's offset, as it was rounded to its type.
   [[nodiscard]] float at(std::int64_t offset) const {
     return numbers_[static_cast<std::uint64_t>(offset) % numbers_.size()];
   }
 
  private:
+  Draw draw_;
   std::vector<float> numbers_;
   std::string bytes_;
 };

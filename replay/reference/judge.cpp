@@ -6,6 +6,7 @@
 
 #include "replay/reference/compare.hpp"
 #include "replay/reference/survey.hpp"
+#include "schema/model/names.hpp"
 #include "schema/model/text.hpp"
 #include "schema/problem/graph.hpp"
 #include "schema/problem/lt_matmul.hpp"
@@ -16,7 +17,9 @@ namespace {
 using problem::Tensor;
 
 // A setting of the job's own that explains a wrong result; empty if there is none.
-std::string known_cause(const Node& call) {
+std::string known_cause(const formula::Situation& situation, const Tensor& output) {
+  const Node& call = *situation.call;
+  if (std::string overlap = overlap_of(situation, output); !overlap.empty()) return overlap;
   const auto matmul = problem::LtMatmul::of(call);
   if (matmul && matmul->setting("FAST_ACCUM").as_integer() != 0)
     return "the job asked for FP8 fast accumulation, which drops low bits; the bound is that without it";
@@ -37,11 +40,12 @@ class Judge {
     const Tensor& tensor = output.tensor;
     const algebra::View result = run_.results(tensor);
     const auto before = tensor.partial ? std::optional(run_.situation.inputs(tensor)) : std::nullopt;
-    const bool has_mask =
-        std::ranges::any_of(tensors_, [](const Tensor& each) { return each.read && each.mask; });
-    Survey survey(tensor, result,
-                  {tensor.is_logarithm || (has_mask && is_recorded()), run_.poisoned.contains(tensor.key),
-                   before ? &*before : nullptr});
+    const auto survey_with = [&](bool allows_minus_infinity) {
+      return Survey(tensor, result,
+                    {allows_minus_infinity, run_.poisoned.contains(tensor.key), before ? &*before : nullptr});
+    };
+    Survey survey = survey_with(tensor.is_logarithm);
+    if (survey.damage.infinities > 0 && is_recorded() && has_mask()) survey = survey_with(true);
     const bool is_damaged = survey.damage.count() > survey.unwritten;
     if (run_.data != data::integer)
       judgement_.outputs_finite = judgement_.outputs_finite != 0 && survey.damage.count() == 0 ? 1 : 0;
@@ -53,19 +57,36 @@ class Judge {
                 {seconds, run_.seed, first >= 0 ? index_of(tensor, first) : algebra::Shape{}});
     if (is_damaged) tell_damage(tensor, survey.damage, check);
     if (survey.unwritten > 0) tell_unwritten(tensor, survey, check);
-    if (seconds > 0) tell_check(check);
+    if (seconds > 0) tell_check(tensor, check, is_damaged || survey.unwritten > 0);
     return std::move(survey.hashes);
   }
 
  private:
   [[nodiscard]] bool is_recorded() const { return run_.data == data::recorded; }
 
+  [[nodiscard]] bool is_read(const Tensor& tensor) const {
+    if (!tensor.read || tensor.internal) return false;
+    const auto on_device = std::ranges::find(tensors_, tensor.factor, &Tensor::path);
+    if (on_device == tensors_.end()) return !problem::is_zero((*run_.situation.call)[tensor.factor]);
+    const std::string bytes = packed_chunk(*on_device, run_.situation.inputs(*on_device), 0);
+    return !problem::is_zero(Value::array(on_device->layout.element->c_type, bytes.data(), bytes.size()));
+  }
+
+  // Whether an input rightly holds -inf, so that the outputs may too.
+  [[nodiscard]] bool has_mask() const {
+    const Node& call = *run_.situation.call;
+    return problem::damaged_scalars(call, false).size() > problem::damaged_scalars(call).size() ||
+           std::ranges::any_of(tensors_, [&](const Tensor& each) {
+             return each.mask && is_read(each) &&
+                    Survey(each, run_.situation.inputs(each), {}).damage.infinities > 0;
+           });
+  }
+
   // The first that holds NaN or infinity where it should not; empty if none does.
   const std::string& damaged_input() {
     if (damaged_input_) return *damaged_input_;
     const auto found = std::ranges::find_if(tensors_, [&](const Tensor& each) {
-      return each.read && !each.internal && !problem::is_zero((*run_.situation.call)[each.factor]) &&
-             Survey(each, run_.situation.inputs(each), {each.mask}).damage.count() > 0;
+      return is_read(each) && Survey(each, run_.situation.inputs(each), {each.mask}).damage.count() > 0;
     });
     const auto scalar = problem::damaged_scalars(*run_.situation.call);
     return damaged_input_.emplace(found != tensors_.end() ? found->name
@@ -77,8 +98,12 @@ class Judge {
     const std::string what = fmt::format("{} has {} in {} on {} data, first at {}", tensor.name,
                                          damage.text(), counted(tensor.layout.count(), "element"), run_.data,
                                          shape_text(index_of(tensor, damage.first)));
-    if (is_recorded() && !damaged_input().empty())
-      return judgement_.remarks.push_back(what + "; so has its input " + damaged_input());
+    if (is_recorded() && !damaged_input().empty()) {
+      const std::string received = what + "; so has its input " + damaged_input();
+      if (check.non_finite == 0) return judgement_.remarks.push_back(received);
+      return judgement_.raise(verdict::non_finite,
+                              received + ", but the call spread it to elements whose true values are finite");
+    }
     const std::string truth = check.non_finite > 0    ? "; the true values are finite"
                               : check.overflowing > 0 ? fmt::format("; the true values are too large for {}",
                                                                     tensor.layout.type_name())
@@ -105,11 +130,11 @@ class Judge {
       judgement_.raise(verdict::wrong_result, what);
   }
 
-  void tell_check(const Check& check) {
+  void tell_check(const Tensor& tensor, const Check& check, bool is_damage_told) {
     if (check.why_unchecked.empty() || run_.data != data::integer) judgement_.checks.push_back(check);
-    if (check.wrong <= check.non_finite) return;
-    judgement_.raise(verdict::wrong_result, check.text());
-    if (std::string why = known_cause(*run_.situation.call); !why.empty())
+    if (check.non_finite > 0 && !is_damage_told) judgement_.raise(verdict::non_finite, check.text());
+    if (check.wrong > check.non_finite) judgement_.raise(verdict::wrong_result, check.text());
+    if (std::string why = known_cause(run_.situation, tensor); check.wrong > 0 && !why.empty())
       judgement_.raise(verdict::wrong_result, std::move(why));
   }
 
@@ -120,6 +145,23 @@ class Judge {
 };
 
 }  // namespace
+
+std::string overlap_of(const formula::Situation& situation, const Tensor& output) {
+  const problem::Layout& layout = output.layout;
+  if (output.ragged_by.empty() && layout.count() > layout.extent() + layout.reach_below())
+    return "the job's strides make the elements of " + output.name + " overlap one another";
+  const auto origin = [&](const Tensor& tensor) {
+    const Value& first = (*situation.call)[names::aliases][tensor.path];
+    return first.is_null() ? tensor.path : first.bytes;
+  };
+  for (const Tensor& input : situation.tensors) {
+    if (input.read && !input.written && !input.mask && origin(input) == origin(output))
+      return fmt::format(
+          "the job gave {} the address of {}, so the call may overwrite what it has yet to read", output.name,
+          input.name);
+  }
+  return {};
+}
 
 Judged judge(const Run& run, Judgement& judgement) {
   const formula::Program program = formula::program_of(run.situation);

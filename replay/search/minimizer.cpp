@@ -67,7 +67,8 @@ class Search {
     if (bench_.must_stop()) throw Stopped();
     if (!call) return false;
     Specimen candidate{call};
-    if (best_.specimen.data && !(candidate.data = bench_.slice(best_.specimen, *call, end))) return false;
+    if (best_.specimen.data) candidate.data = bench_.slice(best_.specimen, *call, end);
+    if (best_.specimen.data && !candidate.data) return false;
     const std::pair key(call->digest(),
                         candidate.data ? make_node("data", candidate.data->fields())->digest() : 0);
     for (int run = 0; run < tries_ && !rejected_.contains(key); ++run) {
@@ -169,7 +170,7 @@ bool is_failure(const Trial& trial) {
 }
 
 bool is_same_failure(const Trial& one, const Trial& other) {
-  return one.verdict == other.verdict && one.status == other.status &&
+  return one.verdict == other.verdict && one.status == other.status && one.engine == other.engine &&
          one.is_the_calls_own == other.is_the_calls_own &&
          (one.verdict != verdict::failed || gist(one.error) == gist(other.error));
 }

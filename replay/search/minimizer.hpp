@@ -28,7 +28,7 @@ struct Minimized {
 };
 
 bool is_failure(const Trial& trial);
-// The same verdict and status, at the same step, for a reason that differs in its numbers at most.
+// The same verdict, status and engine, at the same step, for a reason that differs in its numbers at most.
 bool is_same_failure(const Trial& one, const Trial& other);
 
 // A candidate counts as passing only after `tries` runs without the failure.

@@ -28,10 +28,10 @@ struct Tied {
                              to_text(call->fields()[position].value) == "cudnnFilterDescriptor_t";
       (is_filter ? w : classic.emplace_back()) = position;
     }
-    if ((convolution = Convolution::of_graph(graph))) {
+    if (convolution = Convolution::of_graph(graph); convolution) {
       for (const auto& [role, uid, written] : graph.first("CONVOLUTION_")->ports)
         (role.ends_with('X') ? x : role.ends_with('W') ? w : y) = uid;
-    } else if ((convolution = Convolution::of_classic(*call))) {
+    } else if (convolution = Convolution::of_classic(*call); convolution) {
       if (convolution->direction == Convolution::Direction::backward_data) std::ranges::reverse(classic);
       x = classic.front();
       y = classic.back();

@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <sstream>
 
 #include "schema/journal/location.hpp"
 #include "schema/model/error.hpp"
+#include "schema/model/text.hpp"
 #include "schema/store/elf_file.hpp"
 
 namespace cutape::replay {
@@ -33,13 +33,6 @@ void add_folders(std::vector<fs::path>& folders, const fs::path& root) {
     folders.push_back(fs::absolute(wheel / "lib"));
   for (const fs::path& python : children(root / "lib", "python3"))
     add_folders(folders, python / "site-packages");
-}
-
-std::vector<std::string> split(const std::string& text, char separator) {
-  std::vector<std::string> parts;
-  std::istringstream stream(text);
-  for (std::string part; std::getline(stream, part, separator);) parts.push_back(part);
-  return parts;
 }
 
 // Those of the python3 on the path. -I keeps it from importing anything in the current folder.
@@ -72,6 +65,14 @@ std::vector<store::LibraryFile> copies_in(const std::vector<fs::path>& folders, 
 }
 
 }  // namespace
+
+std::map<std::string, std::string> settings_of(const store::Process& process) {
+  std::map<std::string, std::string> settings;
+  for (const char* name : {"NVIDIA_TF32_OVERRIDE", "CUBLAS_WORKSPACE_CONFIG"}) {
+    if (process.environment.contains(name)) settings[name] = process.environment.at(name);
+  }
+  return settings;
+}
 
 Locator::Locator(const std::string& chosen) {
   add_folders(chosen_, chosen);
@@ -149,10 +150,7 @@ WorkerSetup Locator::setup_for(const store::Process& process, int library) const
   search += journal::environment("LD_LIBRARY_PATH");
   if (!search.empty())
     setup.variables["LD_LIBRARY_PATH"] = search.substr(0, search.find_last_not_of(':') + 1);
-  // These two are part of the math mode and the workspace.
-  for (const char* name : {"NVIDIA_TF32_OVERRIDE", "CUBLAS_WORKSPACE_CONFIG"}) {
-    if (process.environment.contains(name)) setup.variables[name] = process.environment.at(name);
-  }
+  setup.variables.merge(settings_of(process));
   return setup;
 }
 

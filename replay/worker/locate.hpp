@@ -13,6 +13,10 @@
 
 namespace cutape::replay {
 
+// The job's variables that are part of the math mode and the workspace. A replay takes no others from a
+// trace.
+std::map<std::string, std::string> settings_of(const store::Process& process);
+
 class Locator {
  public:
   // `chosen` is --libs: a library folder, a site-packages or an environment's root. Throws BadInput if it

@@ -105,7 +105,8 @@ NodeRef decode(std::string_view bytes, const std::function<NodeRef(Digest)>& chi
     }
     fields.push_back({std::string(field.name), std::move(value)});
   }
-  return cursor.valid() ? make_node(type, std::move(fields)) : nullptr;
+  const NodeRef node = make_node(type, std::move(fields));
+  return cursor.valid() && node->weight() <= Node::max_weight ? node : nullptr;
 }
 
 Outline outline(std::string_view bytes) {

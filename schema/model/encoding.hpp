@@ -14,7 +14,7 @@ namespace cutape {
 
 std::string encode(const Node& node);
 
-// Null if the bytes are malformed, the tree is too deep, or `child` returns null.
+// Null if the bytes are malformed, the tree is too deep or heavy, or `child` returns null.
 NodeRef decode(std::string_view bytes, const std::function<NodeRef(Digest)>& child);
 
 // What can be learned from the bytes without building the tree.

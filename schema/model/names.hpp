@@ -9,6 +9,8 @@ namespace cutape::names {
 inline constexpr std::string_view aliases = "aliases";    // path of a buffer -> path of an earlier, equal one
 inline constexpr std::string_view by_value = "by_value";  // tensor uid -> its scalar, read from the host
 
+inline constexpr std::string_view lacking = "lacking";  // what the log that it came from does not give
+
 // Fields that a backend descriptor has besides its attributes.
 inline constexpr std::string_view finalized = "finalized";
 inline constexpr std::string_view filled_by = "filled_by";  // the library wrote it, so it has no recipe

@@ -117,6 +117,13 @@ std::string after(std::string_view text, std::string_view marker) {
   return std::string(at == std::string_view::npos ? text : text.substr(at + marker.size()));
 }
 
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> parts;
+  for (std::size_t start = 0; (start = text.find_first_not_of(separator, start)) != std::string_view::npos;)
+    start += parts.emplace_back(text.substr(start, text.find(separator, start) - start)).size();
+  return parts;
+}
+
 std::string lower(std::string_view text) {
   std::string lowered(text);
   for (char& letter : lowered) {
@@ -172,6 +179,20 @@ std::string version_text(std::uint64_t number) {
   const std::uint64_t major = number < 10000 ? 1000 : 10000;
   return std::to_string(number / major) + "." + std::to_string(number % major / 100) + "." +
          std::to_string(number % 100);
+}
+
+std::string printable(std::string_view text) {
+  const std::string valid = valid_utf8(text);
+  std::string safe;
+  for (std::size_t at = 0; at < valid.size(); ++at) {
+    const auto byte = static_cast<unsigned char>(valid[at]);
+    // 0xc2 followed by 0x80 to 0x9f is a control character too.
+    const bool wide_control = byte == 0xc2 && static_cast<unsigned char>(valid[at + 1]) < 0xa0;
+    if (wide_control) ++at;
+    safe += byte < ' ' || byte == 0x7f || wide_control ? "\\x" + to_hex({&valid[at], 1})
+                                                       : std::string(1, valid[at]);
+  }
+  return safe;
 }
 
 std::string escaped(std::string_view text, std::string_view special, char escape) {

@@ -20,11 +20,16 @@ std::string_view space_name(Space space);
 
 // What follows the first `marker`, or the whole text if there is none.
 std::string after(std::string_view text, std::string_view marker);
+// Without empty parts.
+std::vector<std::string> split(std::string_view text, char separator);
 std::string lower(std::string_view text);
 bool contains(std::string_view text, std::string_view part);
 
 // The text with each byte that is not UTF-8 written as \xNN.
 std::string valid_utf8(std::string_view text);
+
+// Likewise each control character, so that it is one line and does nothing to a terminal.
+std::string printable(std::string_view text);
 
 // With `escape` before each character of `special`.
 std::string escaped(std::string_view text, std::string_view special, char escape);

@@ -141,6 +141,9 @@ const Value& Value::operator[](std::string_view name) const {
 Node::Node(std::string type, std::vector<Field> fields) : type_(std::move(type)), fields_(std::move(fields)) {
   for (const Field& field : fields_) {
     if (field.value.node) depth_ = std::max(depth_, field.value.node->depth() + 1);
+    const auto own = std::ssize(field.name) + std::ssize(field.value.type) + std::ssize(field.value.bytes);
+    weight_ = std::min(weight_ + 1 + own / 64 + (field.value.node ? field.value.node->weight() : 0),
+                       max_weight + 1);
   }
   const std::string encoded = encode(*this);
   // Zero means "no node" wherever a digest is stored.

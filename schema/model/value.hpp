@@ -91,6 +91,9 @@ class Node {
   static constexpr std::string_view list_type = "list";
   // The deepest real tree is an execution plan's ragged offsets, at 9.
   static constexpr int max_depth = 12;
+  // Subtrees are shared, so a few nodes can spell out a tree that no walk would finish. An attention graph
+  // weighs about 10,000.
+  static constexpr std::int64_t max_weight = 1'000'000;
 
   Node(std::string type, std::vector<Field> fields);
 
@@ -98,6 +101,8 @@ class Node {
   [[nodiscard]] const std::vector<Field>& fields() const { return fields_; }
   [[nodiscard]] Digest digest() const { return digest_; }
   [[nodiscard]] int depth() const { return depth_; }
+  // Of the whole tree, spelled out: one for each field, and one for each 64 bytes in it.
+  [[nodiscard]] std::int64_t weight() const { return weight_; }
 
   [[nodiscard]] const Value* find(std::string_view name) const;
   // The field's value, or null.
@@ -112,6 +117,7 @@ class Node {
   std::vector<Field> fields_;
   Digest digest_ = 0;
   int depth_ = 1;
+  std::int64_t weight_ = 0;
 };
 
 NodeRef make_node(std::string_view type, std::vector<Field> fields = {});

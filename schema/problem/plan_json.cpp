@@ -6,6 +6,7 @@
 
 #include "schema/api/api.hpp"
 #include "schema/model/names.hpp"
+#include "schema/model/text.hpp"
 #include "schema/problem/graph.hpp"
 
 namespace cutape::problem {
@@ -28,6 +29,8 @@ constexpr auto members = std::to_array<Member>({
     {"CONVOLUTION", "mathPrec", "CONVOLUTION_COMP_TYPE", "cudnnDataType_t", true},
     {"CONVOLUTION", "pad", "CONVOLUTION_PRE_PADDINGS", "int64_t", true},
     {"CONVOLUTION", "pad", "CONVOLUTION_POST_PADDINGS", "int64_t", true},
+    {"CONVOLUTION", "pad_lower", "CONVOLUTION_PRE_PADDINGS", "int64_t", true},
+    {"CONVOLUTION", "pad_upper", "CONVOLUTION_POST_PADDINGS", "int64_t", true},
     {"CONVOLUTION", "stride", "CONVOLUTION_FILTER_STRIDES", "int64_t", true},
     {"CONVOLUTION", "dilation", "CONVOLUTION_DILATIONS", "int64_t", true},
     {"CONVOLUTION", "alpha", "ALPHA", "float", false},
@@ -42,11 +45,25 @@ constexpr auto members = std::to_array<Member>({
     {"POINTWISE", "pointwiseMode", "POINTWISE_MODE", "cudnnPointwiseMode_t", true},
     {"POINTWISE", "mathPrec", "POINTWISE_MATH_PREC", "cudnnDataType_t", true},
     {"POINTWISE", "axis", "POINTWISE_AXIS", "int64_t", true},
+    {"POINTWISE", "nanOpt", "POINTWISE_NAN_PROPAGATION", "cudnnNanPropagation_t", true},
+    {"POINTWISE", "upperClip", "POINTWISE_RELU_UPPER_CLIP", "double", true},
+    {"POINTWISE", "lowerClip", "POINTWISE_RELU_LOWER_CLIP", "double", true},
+    {"POINTWISE", "lowerClipSlope", "POINTWISE_RELU_LOWER_CLIP_SLOPE", "double", true},
+    {"POINTWISE", "alpha", "POINTWISE_ELU_ALPHA", "double", true},
+    {"POINTWISE", "beta", "POINTWISE_SWISH_BETA", "double", true},
     {"POINTWISE", "alpha1", "ALPHA1", "float", false},
     {"POINTWISE", "alpha2", "ALPHA2", "float", false},
     {"REDUCTION", "reductionOp", "REDUCTION_OPERATOR", "cudnnReduceTensorOp_t", true},
     {"REDUCTION", "mathPrec", "REDUCTION_COMP_TYPE", "cudnnDataType_t", true},
     {"REDUCTION", "isDeterministic", "REDUCTION_IS_DETERMINISTIC", "bool", true},
+    {"GEN_STATS", "mathPrec", "MATH_PREC", "cudnnDataType_t", false},
+    {"NORM", "mode", "MODE", "cudnnBackendNormMode_t", false},
+    {"NORM", "fmode", "PHASE", "cudnnBackendNormFwdPhase_t", false},
+    {"NORM", "InRunningMean", "INPUT_RUNNING_MEAN_DESC", "tensor", false},
+    {"NORM", "InRunningVar", "INPUT_RUNNING_VAR_DESC", "tensor", false},
+    {"NORM", "OutRunningMean", "OUTPUT_RUNNING_MEAN_DESC", "tensor", false},
+    {"NORM", "OutRunningVar", "OUTPUT_RUNNING_VAR_DESC", "tensor", false},
+    {"RNG", "seed", "SEED", "int64_t", false},
     {"RNG", "distribution", "RNG_DISTRIBUTION", "cudnnRngDistribution_t", true},
     {"RNG", "bernoulli_dist_probability", "RNG_BERNOULLI_DIST_PROBABILITY", "double", true},
     {"RNG", "seedTensor", "SEED", "tensor", false},
@@ -103,31 +120,39 @@ class Converter {
                       ? make_node("CUDNN_BACKEND_" + std::string(own_name->first) + "_DESCRIPTOR")
                       : nullptr;
     for (const auto& item : json.items()) {
-      bool understood = item.key() == "operation";
+      // The groups follow from the channels.
+      bool understood = item.key() == "operation" || item.key() == "groupCount";
       for (const Member& member : members) {
         if (!kind.starts_with(member.operation) || member.key != item.key()) continue;
         understood = true;
         if (item.value() == false) continue;
         const Value value =
             member.type == "tensor" ? tensor(item.value()) : to_value(item.value(), member.type);
-        if (member.own) own = own->with("CUDNN_ATTR_" + std::string(member.attribute), value);
+        const bool is_softplus =
+            member.key == "beta" && contains(json.value("pointwiseMode", ""), "SOFTPLUS");
+        if (member.own)
+          own = own->with(
+              "CUDNN_ATTR_" + std::string(is_softplus ? "POINTWISE_SOFTPLUS_BETA" : member.attribute), value);
         if (!member.own) node = node->with(prefix + std::string(member.attribute), value);
       }
       if (!understood) node = node->with(port_attribute(prefix, item.key()), tensor(item.value()));
     }
-    if (json.contains("pad"))
-      own = own->with("CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS", Value::integer(std::ssize(json["pad"])));
+    if (kind.starts_with("CONVOLUTION"))
+      own = own->with("CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS", Value::integer(std::ssize(json.at("stride"))));
     return finalized(own ? node->with(prefix + std::string(own_name->second), Value::tree(finalized(own)))
                          : node);
   }
 
  private:
-  // Most tensors are members named like their attribute: "X" for XDESC, "dW" for DW.
-  static std::string port_attribute(const std::string& prefix, std::string key) {
-    std::ranges::transform(key, key.begin(), [](unsigned char letter) { return std::toupper(letter); });
-    for (const char* suffix : {"", "DESC", "_DESC"}) {
-      if (api::enumerator_value("cudnnBackendAttributeName_t", prefix + key + suffix))
-        return prefix + key + suffix;
+  // Most tensors are members named like their attribute: "X" for XDESC, "InvVariance" for INV_VARIANCE_DESC.
+  static std::string port_attribute(const std::string& prefix, const std::string& key) {
+    const auto stem = [](std::string_view name) {
+      std::string letters = lower(name);
+      std::erase(letters, '_');
+      return letters.substr(0, letters.size() - (letters.ends_with("desc") ? 4 : 0));
+    };
+    for (const auto& [name, code] : api::find_type("cudnnBackendAttributeName_t")->enumerators) {
+      if (name.starts_with(prefix) && stem(name.substr(prefix.size())) == stem(key)) return std::string(name);
     }
     not_understood();
   }
@@ -142,7 +167,7 @@ class Converter {
       node = node->with(std::string("CUDNN_ATTR_TENSOR_") + attribute, value);
     };
     constexpr std::size_t known_members = 10;
-    if (json.size() != known_members) not_understood();
+    if (json.size() != known_members + json.count("value")) not_understood();
     set("UNIQUE_ID", Value::integer(std::stoll(json.at("name").get<std::string>())));
     set("DATA_TYPE", to_value(json.at("dataType"), "cudnnDataType_t"));
     set("DIMENSIONS", to_value(json.at("dim"), "int64_t"));

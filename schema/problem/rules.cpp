@@ -66,8 +66,10 @@ void check_algorithm(const Words& choice) {
   for (std::size_t at = 1; at < choice.size(); ++at) {
     const std::string& word = choice[at];
     const auto is_classic = [&](const char* type) { return enumerator_of(type, "_algo_", word).has_value(); };
-    const bool is_known = (at == 1 && is_number(word)) || std::ranges::any_of(types, is_classic) ||
-                          (word == "tile" && ++at < choice.size()) ||
+    const bool is_tile =
+        word == "tile" ? at + 1 < choice.size()
+                       : choice[at - 1] == "tile" && enumerator_of("cublasLtMatmulTile_t", "_tile_", word);
+    const bool is_known = (at == 1 && is_number(word)) || std::ranges::any_of(types, is_classic) || is_tile ||
                           (contains(word, "=") && enumerator_of("cublasLtMatmulAlgoConfigAttributes_t",
                                                                 "config_", word.substr(0, word.find('='))));
     if (!is_known) throw BadInput("'" + word + "' is no algorithm's number, name or setting");
@@ -85,6 +87,7 @@ Rule parse_rule(const Words& written) {
     rule.release = joined({on + 1, words.end()});
     if (rule.release.empty() || rule.release.find_first_not_of("0123456789.") != std::string::npos)
       throw BadInput("after 'on' comes a release, such as 9.19");
+    rule.release.erase(rule.release.find_last_not_of('.') + 1);
     words.erase(on, words.end());
   }
   const auto split = std::ranges::find(words, "for");
@@ -95,6 +98,12 @@ Rule parse_rule(const Words& written) {
   if (rule.choice.size() < 2 || (rule.choice[0] != "engine" && rule.choice[0] != "algo"))
     throw BadInput("after '" + written[0] + "' comes 'engine NUMBER' or 'algo NUMBER'");
   (rule.choice[0] == "engine" ? check_engine : check_algorithm)(rule.choice);
+  // Candidates are matched as text, in which no number has a leading zero.
+  for (std::string& word : rule.choice) {
+    const std::string value = after(word, "=");
+    if (is_number(value))
+      word.replace(word.size() - value.size(), value.size(), std::to_string(std::stoll(value)));
+  }
   return rule;
 }
 

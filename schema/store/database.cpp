@@ -8,6 +8,7 @@
 
 #include "schema/model/error.hpp"
 #include "schema/model/text.hpp"
+#include "schema/store/bundle_file.hpp"
 
 namespace cutape::store {
 
@@ -22,6 +23,19 @@ namespace {
   if ((code == SQLITE_IOERR || code == SQLITE_CANTOPEN) && system != 0)
     throw BadInput(fmt::format("cannot use {}: {}", name, std::strerror(system)));
   throw BadInput(fmt::format("{} is damaged: {}", name, sqlite3_errmsg(database)));
+}
+
+constexpr int most_value_bytes = 64 << 20;
+constexpr int most_schema_bytes = 1 << 20;
+
+// Without comments and spaces.
+std::string essence(std::string_view sql) {
+  std::string text;
+  for (std::size_t at = 0; at < sql.size(); ++at) {
+    if (sql.substr(at, 2) == "--") at = std::min(sql.find('\n', at), sql.size());
+    if (at < sql.size() && sql[at] > ' ') text += sql[at];
+  }
+  return text;
 }
 
 }  // namespace
@@ -115,22 +129,42 @@ Database::Database(const std::filesystem::path& path, int flags, std::string nam
   database_.reset(opened);
   if (result != SQLITE_OK) fail(opened, name_);
   // A trace may come from a stranger, and its schema must not get to run anything.
-  for (const auto& [option, value] : {std::pair(SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0),
-                                      {SQLITE_DBCONFIG_ENABLE_TRIGGER, 0},
-                                      {SQLITE_DBCONFIG_ENABLE_VIEW, 0}}) {
+  for (const auto& [option, value] :
+       {std::pair(SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0),
+        {SQLITE_DBCONFIG_DEFENSIVE, (flags & SQLITE_OPEN_READONLY) != 0 ? 1 : 0},
+        {SQLITE_DBCONFIG_ENABLE_TRIGGER, 0},
+        {SQLITE_DBCONFIG_ENABLE_VIEW, 0}}) {
     sqlite3_db_config(opened, option, value, nullptr);
   }
+  sqlite3_drop_modules(opened, nullptr);
+  sqlite3_limit(opened, SQLITE_LIMIT_LENGTH, most_value_bytes);
+  sqlite3_limit(opened, SQLITE_LIMIT_SQL_LENGTH, most_schema_bytes);
   execute("PRAGMA cell_size_check = ON; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -65536");
 }
 
+// A table with other columns or keys could compute what it likes, or make every look-up a scan.
+void Database::check_tables() const {
+  const std::string ours = essence(trace_sql);
+  for (Statement row = prepare("SELECT name, sql FROM sqlite_master WHERE type = 'table'"); row.next();) {
+    const std::string table = row.text();
+    const std::string start = "CREATETABLEIFNOTEXISTS" + lower(table) + "(";
+    if (contains(ours, start) && !contains(ours, start + after(essence(row.text()), "(") + ";"))
+      throw BadInput(fmt::format("{} is damaged: its table {} is not as cutape makes it", name_, table));
+  }
+}
+
 Database Database::read(const std::filesystem::path& path) {
-  check_is_trace(path);
-  return {read_only_uri(path), SQLITE_OPEN_READONLY, path.string()};
+  const TraceFile file(path);
+  check_is_trace(file.path());
+  Database database(read_only_uri(file.path()), SQLITE_OPEN_READONLY, path.string());
+  database.check_tables();
+  return database;
 }
 
 Database Database::draft(const std::filesystem::path& path, const std::string& name) {
   Database database(std::filesystem::absolute(path), SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, name);
   database.execute("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF");
+  database.check_tables();
   database.execute(trace_sql);
   return database;
 }

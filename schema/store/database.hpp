@@ -63,7 +63,7 @@ class Statement {
 
 class Database {
  public:
-  // An existing trace. Throws BadInput, naming the cause, for anything else.
+  // An existing trace, or a bundle's. Throws BadInput, naming the cause, for anything else.
   static Database read(const std::filesystem::path& path);
   // A private file that becomes a trace once it is whole, so nothing guards it against a crash. It gets
   // whatever it lacks of the schema. Errors call it `name`.
@@ -75,6 +75,7 @@ class Database {
 
  private:
   Database(const std::filesystem::path& path, int flags, std::string name);
+  void check_tables() const;
 
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> database_;
   std::string name_;

@@ -16,6 +16,7 @@
 #include "schema/store/nodes.hpp"
 #include "schema/store/routine.hpp"
 #include "schema/store/versions.hpp"
+#include "schema/store/writer.hpp"
 
 namespace cutape::store {
 namespace {
@@ -30,12 +31,6 @@ std::string command_text(std::string_view arguments) {
     words.emplace_back(arguments.substr(0, arguments.find('\0')));
   }
   return shell_line(words);
-}
-
-std::string_view category_name(const Node& call) {
-  constexpr std::array<std::string_view, 3> names = {"setup", "query", "compute"};
-  const api::Function* function = api::find_function(call.type());
-  return names.at(function != nullptr ? static_cast<std::size_t>(function->category) : 0);
 }
 
 struct Outcome {
@@ -116,11 +111,7 @@ class Folder {
         same->version = file.version;
     }
     complete_versions(libraries_);
-    Statement add = database_.prepare("INSERT INTO library VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)");
-    for (const LibraryFile& file : libraries_) {
-      add.run(process_, &file - libraries_.data(), unless_empty(file.number), file.name, file.path,
-              file.loaded_as, file.build_id, unless_empty(file.version), unless_empty(file.version_source));
-    }
+    add_libraries(database_, process_, libraries_);
   }
 
   void gather_outcomes() {

@@ -5,6 +5,8 @@
 #include <array>
 #include <vector>
 
+#include "schema/store/bundle_file.hpp"
+
 namespace cutape::store {
 namespace {
 
@@ -71,8 +73,9 @@ void remove_unused_rows(const Database& database) {
 }
 
 void merge_into(const Database& database, const std::filesystem::path& other) {
-  check_is_trace(other);
-  database.prepare("ATTACH ? AS other").run(read_only_uri(other));
+  const TraceFile file(other);
+  Database::read(file.path());
+  database.prepare("ATTACH ? AS other").run(read_only_uri(file.path()));
   database.execute("BEGIN");
   std::vector<std::int64_t> newer;
   for (Statement rows = database.prepare(R"(

@@ -53,12 +53,15 @@ NodeRef NodeReader::read(Digest digest, int depth) {
         {fields_.text(),
          {kind_named(fields_.text()).value_or(Kind::opaque), fields_.text(), fields_.text(), nullptr}});
     children.push_back(fields_.integer());
+    if (std::ssize(fields) > Node::max_weight) throw damaged(" has more than a million fields");
   }
   for (std::size_t index = 0; index < fields.size(); ++index) {
     if (fields[index].value.kind == Kind::node) fields[index].value.node = read(children[index], depth + 1);
   }
   NodeRef node = make_node(type, std::move(fields));
   if (node->digest() != digest) throw damaged(" does not match its id");
+  if (node->depth() > Node::max_depth) throw damaged(" is nested too deeply");
+  if (node->weight() > Node::max_weight) throw damaged(" has more than a million fields");
   return known_[digest] = std::move(node);
 }
 

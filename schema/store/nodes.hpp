@@ -23,7 +23,7 @@ class NodeReader {
  public:
   explicit NodeReader(const Database& database);
 
-  // Throws BadInput if the tree is missing, too deep, or not the one that its id promises.
+  // Throws BadInput if the tree is missing, too deep or heavy, or not the one that its id promises.
   NodeRef read(Digest digest, int depth = 1);
 
  private:

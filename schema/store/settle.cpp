@@ -15,6 +15,7 @@
 #include "schema/model/error.hpp"
 #include "schema/store/merge.hpp"
 #include "schema/store/pending.hpp"
+#include "schema/store/scratch_file.hpp"
 
 namespace cutape::store {
 namespace {
@@ -184,42 +185,20 @@ class Draft {
   std::vector<fs::path> consumed_;
 };
 
-void add_run(const Database& database, const Run& run) {
-  const std::int64_t id = random_id();
-  database.prepare("INSERT INTO run VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")
-      .run(id, run.name, run.host, run.pid, run.command, run.started_ns, run.ended_ns, run.exit_code,
-           run.signal);
-  for (const auto& [name, value] : run.environment)
-    database.prepare("INSERT INTO environment VALUES (?, ?, ?)").run(id, name, value);
-}
-
 bool has_journals(const fs::path& trace) {
   std::error_code error;
   return fs::is_directory(journal_folder(trace), error);
 }
 
-// A settled copy of a trace, in a temporary file that is removed again.
-class PrivateCopy {
- public:
-  explicit PrivateCopy(const fs::path& trace) : path_(unique_file(fs::temp_directory_path(), ".db")) {
-    close(open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-    // Someone who can write there may move journals into the trace after we have copied it.
-    for (int attempt = 0; attempt < 8; ++attempt) {
-      const std::string before = identity(trace);
-      fs::resize_file(path_, 0);
-      const Draft draft(trace, path_);
-      if (identity(trace) == before) break;
-    }
+void settle_copy(const fs::path& trace, const fs::path& copy) {
+  // Someone who can write there may move journals into the trace after we have copied it.
+  for (int attempt = 0; attempt < 8; ++attempt) {
+    const std::string before = identity(trace);
+    fs::resize_file(copy, 0);
+    const Draft draft(trace, copy);
+    if (identity(trace) == before) break;
   }
-  PrivateCopy(const PrivateCopy&) = delete;
-  PrivateCopy& operator=(const PrivateCopy&) = delete;
-  ~PrivateCopy() { unlink(path_.c_str()); }
-
-  [[nodiscard]] const fs::path& path() const { return path_; }
-
- private:
-  fs::path path_;
-};
+}
 
 // The path is empty for a moment while another process replaces the trace, so `use` may need another go.
 template <class Use>
@@ -245,11 +224,22 @@ auto with_settled(const fs::path& trace, const Use& use) {
     settle(trace);
     return when_in_place(trace, use);
   } catch (const BadInput&) {
-    return use(PrivateCopy(trace).path());
+    const ScratchFile copy;
+    settle_copy(trace, copy.path());
+    return use(copy.path());
   }
 }
 
 }  // namespace
+
+void add_run(const Database& database, const Run& run) {
+  const std::int64_t id = random_id();
+  database.prepare("INSERT INTO run VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")
+      .run(id, run.name, run.host, run.pid, run.command, run.started_ns, run.ended_ns, run.exit_code,
+           run.signal);
+  for (const auto& [name, value] : run.environment)
+    database.prepare("INSERT INTO environment VALUES (?, ?, ?)").run(id, name, value);
+}
 
 fs::path journal_folder(const fs::path& trace) {
   return trace.string().append(journal::folder_suffix);

@@ -30,6 +30,8 @@ struct Run {
   std::map<std::string, std::string> environment;
 };
 
+void add_run(const Database& database, const Run& run);
+
 std::filesystem::path journal_folder(const std::filesystem::path& trace);
 
 // Does nothing if there are no journals and no run to add.

@@ -7,9 +7,12 @@
 
 #include "schema/model/error.hpp"
 #include "schema/model/text.hpp"
+#include "schema/store/bundle_file.hpp"
 
 namespace cutape::store {
 namespace {
+
+constexpr std::size_t most_processes = 65536;
 
 int small(std::int64_t number) {
   return static_cast<int>(number);
@@ -49,6 +52,7 @@ std::string Process::ending_text() const {
   if (signal) return "was ended by " + signal_name(*signal);
   if (exit_code) return fmt::format("exited with {}", *exit_code);
   if (ending == "running") return "is still running";
+  if (is_logged()) return "ended in a way that its log does not show";
   return ending == "vanished" ? "ended without running exit handlers (a signal, _exit or exec)"
                               : "may still be running on " + host;
 }
@@ -96,6 +100,9 @@ Trace::Trace(const std::filesystem::path& path, Opening opening)
       process.gpus.push_back({small(gpu.integer()), gpu.text(), small(gpu.integer()), small(gpu.integer()),
                               small(gpu.integer()), static_cast<std::uint64_t>(gpu.integer())});
     }
+    if (processes_.size() == most_processes)
+      throw BadInput(fmt::format("{} holds more than the {} processes that cutape reads", path.string(),
+                                 most_processes));
     process.environment = read_environment(process.id);
     processes_.push_back(std::move(process));
   }
@@ -133,7 +140,12 @@ std::vector<std::string> Trace::gaps() const {
     gaps.push_back((owner != processes_.end() ? owner->label() + ": " : "") + row.text());
   }
   for (const Process& process : processes_) {
-    if (process.dropped_calls + process.dropped_probes + process.dropped_failures == 0) continue;
+    if (process.run == excerpt_run)
+      gaps.push_back(process.label() +
+                     ": this is a bundle's excerpt, without its other calls and its stacks");
+    if (process.run == excerpt_run ||
+        (process.dropped_calls | process.dropped_probes | process.dropped_failures) == 0)
+      continue;
     gaps.push_back(
         fmt::format("{}: to stay under its size limit it dropped {} older events, {} routine failures, {} "
                     "successful calls and {} real failures; the counts per function are still exact",
@@ -234,9 +246,29 @@ std::vector<Event> Trace::inspected_events() const {
   return read_events("flags & 128 AND details IS NOT NULL ORDER BY started_ns");
 }
 
+std::vector<Event> Trace::latest_events(std::int64_t process, int limit) const {
+  std::vector<Event> events =
+      read_events(fmt::format("process = {} ORDER BY sequence DESC LIMIT {}", process, limit));
+  std::ranges::sort(events, {}, &Event::started_ns);
+  return events;
+}
+
+// The first format had no such table.
+bool Trace::has_trials() const {
+  return database_.prepare("SELECT 1 FROM sqlite_master WHERE name = 'trial'").next();
+}
+
+std::vector<Digest> Trace::swept_calls() const {
+  std::vector<Digest> calls;
+  if (!has_trials()) return calls;
+  for (Statement row = database_.prepare("SELECT DISTINCT call FROM trial"); row.next();)
+    calls.push_back(row.integer());
+  return calls;
+}
+
 std::vector<std::string> Trace::latest_sweep(Digest call) const {
   std::vector<std::string> trials;
-  if (!database_.prepare("SELECT 1 FROM sqlite_master WHERE name = 'trial'").next()) return trials;
+  if (!has_trials()) return trials;
   Statement rows = database_.prepare(
       "SELECT json FROM trial WHERE sweep_ns = (SELECT max(sweep_ns) FROM trial WHERE call = ?) ORDER BY "
       "number");

@@ -49,6 +49,8 @@ struct Process {
   [[nodiscard]] const LibraryFile* library(int number) const;
   // The first whose soname starts so.
   [[nodiscard]] const LibraryFile* library(std::string_view prefix) const;
+  // It is known only from the libraries' own logs.
+  [[nodiscard]] bool is_logged() const { return ending == "logged"; }
   // "process 412", or "rank 3 (process 412 on node7)".
   [[nodiscard]] std::string label() const;
   // "exited with 1", "was ended by SIGSEGV", ...
@@ -139,6 +141,9 @@ class Trace {
   [[nodiscard]] std::optional<Event> event_of(const Outcome& outcome) const;
   // Those with tensors or a finding of --watch, oldest first.
   [[nodiscard]] std::vector<Event> inspected_events() const;
+  // At most `limit` of a process's last events, oldest first.
+  [[nodiscard]] std::vector<Event> latest_events(std::int64_t process, int limit) const;
+  [[nodiscard]] std::vector<Digest> swept_calls() const;
   // The trials of a call's latest sweep, as JSON.
   [[nodiscard]] std::vector<std::string> latest_sweep(Digest call) const;
   [[nodiscard]] const ChunkReader& chunks() const { return chunks_; }
@@ -149,6 +154,7 @@ class Trace {
   [[nodiscard]] std::vector<Frame> native_frames(const Value& stack) const;
 
  private:
+  [[nodiscard]] bool has_trials() const;
   [[nodiscard]] std::vector<Event> read_events(const std::string& condition) const;
   [[nodiscard]] std::map<std::string, std::string> read_environment(std::int64_t owner) const;
 

@@ -31,7 +31,7 @@ CREATE TABLE IF NOT EXISTS process (
   started_ns INTEGER NOT NULL,  -- its first call
   read_ns INTEGER NOT NULL,     -- when its journal was read
   -- running; exited; signalled; vanished (no exit handler ran: a signal, _exit or exec);
-  -- unknown (it ran on another host, and may still)
+  -- unknown (it ran on another host, and may still); logged (`cutape import` read it from a log)
   ending TEXT NOT NULL,
   exit_code INTEGER,
   signal INTEGER,

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "schema/model/value.hpp"
+#include "schema/store/database.hpp"
 
 namespace cutape::store {
 
@@ -16,6 +17,8 @@ struct StoredTrial {
   std::string verdict;
   std::string json;
 };
+
+void add_trial(const Database& database, const StoredTrial& trial);
 
 // Leaves it beside the trace, as a part that `settle`, and so any verb, folds in. Throws BadInput if it
 // cannot.

@@ -67,11 +67,4 @@ Choice choose_call(const store::Trace& trace, const std::string& prefix) {
                     : "nothing failed, so the last call"};
 }
 
-std::string brief_status(const store::Trace& trace, const Outcome& outcome) {
-  if (!outcome.status)
-    return trace.process(outcome.process).ending == "running" ? "in progress" : "never returned";
-  return outcome.succeeded() ? "success"
-                             : after(*outcome.status, "_STATUS_") + (outcome.routine ? " (routine)" : "");
-}
-
 }  // namespace cutape::cli

@@ -19,7 +19,4 @@ Choice choose_call(const store::Trace& trace, const std::string& prefix);
 // A call that never returned comes before a real failure, and that before a success.
 store::Outcome most_telling_outcome(const store::Trace& trace, Digest call);
 
-// "success", "BAD_PARAM" or "never returned".
-std::string brief_status(const store::Trace& trace, const store::Outcome& outcome);
-
 }  // namespace cutape::cli

@@ -7,6 +7,7 @@
 
 #include "schema/journal/environment.hpp"
 #include "schema/model/text.hpp"
+#include "tools/diagnose/telling.hpp"
 
 namespace cutape::cli {
 namespace {
@@ -22,12 +23,10 @@ bool is_reproduced(const store::Outcome& recorded, const store::Process& process
   return trial.verdict == replay::verdict::timed_out && !faulted;
 }
 
-std::string gpu_text(const std::string& name, int compute_capability, int multiprocessors) {
-  return name.empty() ? "none" : fmt::format("{} (sm_{}, {} SMs)", name, compute_capability, multiprocessors);
-}
+using diagnose::gpu_text;
 
 std::string driver_text(std::int64_t version) {
-  return fmt::format("for CUDA {}.{}", version / 1000, version % 1000 / 10);
+  return "for CUDA " + diagnose::cuda_version_text(version);
 }
 
 bool steers_libraries(const std::string& name) {
@@ -94,7 +93,9 @@ Comparison::Comparison(const store::Trace& trace, store::Outcome in_job, const r
               trial.machine.library_version);
   }
   lines.add_machine(process, event, trial.machine);
-  lines.add_environment(process.environment, setup);
+  if (!process.is_logged()) lines.add_environment(process.environment, setup);
+  if (event)
+    std::ranges::move(split(trace.details(*event)["inferred"].bytes, '\n'), std::back_inserter(differences));
   if (event && event->has(journal::Flag::capturing))
     differences.emplace_back("the job made the call during stream capture; here it runs at once");
   if (event && event->context_error != 0)

@@ -43,7 +43,7 @@ std::string tensors_text(const store::Trace& trace) {
   }
   const std::string looked = !watched  ? "Tensor values are not checked"
                              : damaged ? "A watched call gave NaN or Inf"
-                                       : "No watched call gave NaN or Inf";
+                                       : "No watched call gave NaN or Inf, masks aside";
   return captured == 0
              ? looked
              : fmt::format("{}; the trace holds the tensors of {}", looked, counted(captured, "call"));

@@ -8,18 +8,16 @@
 #include "tools/cli/json.hpp"
 #include "tools/cli/output.hpp"
 #include "tools/cli/verbs.hpp"
+#include "tools/diagnose/telling.hpp"
 
 namespace cutape::cli {
 namespace {
 
+using diagnose::matters;
 using store::Outcome;
 
 // A list this short is shown whole. A longer one is mostly descriptors that were never executed.
 constexpr std::size_t short_list = 40;
-
-bool matters(const Outcome& outcome) {
-  return outcome.really_failed() || (outcome.category == "compute" && !outcome.nested && outcome.succeeded());
-}
 
 void print_list(const store::Trace& trace, std::vector<Outcome> outcomes, const ListOptions& options) {
   const bool whole = options.all || !options.function.empty() || outcomes.size() <= short_list ||
@@ -28,7 +26,7 @@ void print_list(const store::Trace& trace, std::vector<Outcome> outcomes, const 
   std::vector<std::vector<std::string>> rows;
   rows.reserve(outcomes.size());
   for (const Outcome& outcome : outcomes) {
-    rows.push_back({call_id(outcome.call), count_text(outcome.count), brief_status(trace, outcome),
+    rows.push_back({call_id(outcome.call), count_text(outcome.count), diagnose::brief_status(trace, outcome),
                     outcome.function + (outcome.nested ? " (nested)" : ""), outcome.summary});
   }
   if (!rows.empty()) print_table({"CALL", ">COUNT", "STATUS", "FUNCTION", "SUMMARY"}, rows);

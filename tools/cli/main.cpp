@@ -1,5 +1,7 @@
 // Parses the command line, runs a verb, and turns a failure of ours into one line and an exit code.
 
+#include <fmt/core.h>
+
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <functional>
@@ -12,6 +14,17 @@
 
 namespace cutape::cli {
 namespace {
+
+// CLI::Range lets NaN through.
+CLI::Validator within(double least, double most) {
+  const auto check = [=](const std::string& text) {
+    const double number = std::strtod(text.c_str(), nullptr);
+    return number >= least && number <= most
+               ? ""
+               : fmt::format("{} is not in the range {:g} to {:g}", text, least, most);
+  };
+  return {check, ""};
+}
 
 class CommandLine {
  public:
@@ -27,6 +40,8 @@ class CommandLine {
     add_sweep();
     add_minimize();
     add_tensors();
+    add_sharing();
+    add_report();
     add_merge();
     add_others();
   }
@@ -64,12 +79,13 @@ class CommandLine {
     command.add_flag("--json", options.json, "Print one JSON object");
   }
 
-  static void add_run(CLI::App& command, RunOptions& options) {
+  static void add_run(CLI::App& command, RunOptions& options, bool chooses_data = true) {
     add_trace(command, options, true);
-    command
-        .add_option("--data", options.data,
-                    "What to run it on; by default the job's own data, where it was captured")
-        ->transform(CLI::IsMember({"recorded", "synthetic"}, CLI::ignore_case));
+    if (chooses_data)
+      command
+          .add_option("--data", options.data,
+                      "What to run it on; by default the job's own data, where it was captured")
+          ->transform(CLI::IsMember({"recorded", "synthetic"}, CLI::ignore_case));
     command.add_option("--seed", options.seed, "The seed of the synthetic data");
     command.add_option("--repeat", options.repeat, "Run it N times, and report outputs that differ")
         ->type_name("N")
@@ -77,7 +93,7 @@ class CommandLine {
     command
         .add_option("--timeout", options.timeout_seconds,
                     "Seconds after which a call counts as hung; 120 by default")
-        ->check(CLI::Range(0.01, 1e6).description(""));
+        ->check(within(0.01, 1e6));
   }
 
   void add_record() {
@@ -173,7 +189,7 @@ class CommandLine {
         .add_option(
             "--check-seconds", replay_.check_seconds,
             "Like --check, with a sample that takes about this long on one core; 8 by default, 1 with --all")
-        ->check(CLI::Range(0.001, 1e5).description(""));
+        ->check(within(0.001, 1e5));
     command
         .add_flag("--cpu", replay_.cpu, "Run only the reference, and judge the job's recorded outputs by it")
         ->excludes("--libs", "--repeat");
@@ -192,7 +208,7 @@ class CommandLine {
     command
         .add_option("--check-seconds", sweep_.check_seconds,
                     "The reference's sample for each candidate, in seconds of one core; 0.2 by default")
-        ->check(CLI::Range(0.001, 1e5).description(""));
+        ->check(within(0.001, 1e5));
     command
         .add_option("--write-rules", sweep_.rules,
                     "Write rules that avoid the bad candidates, and an errata file beside them")
@@ -217,7 +233,7 @@ class CommandLine {
     command
         .add_option("--time-limit", minimize_.time_limit_seconds,
                     "Seconds after which it stops with the best so far; 600 by default")
-        ->check(CLI::Range(0.001, 1e6).description(""));
+        ->check(within(0.001, 1e6));
   }
 
   void add_tensors() {
@@ -231,10 +247,56 @@ class CommandLine {
         ->type_name("PATH");
   }
 
+  static void add_sharing(CLI::App& command, SharingOptions& options) {
+    command.add_option("--libs", options.libraries, "Replay it with the vendor's libraries from this folder")
+        ->type_name("DIR");
+    command.add_flag("--cpu", options.cpu, "Do not replay the call first")->excludes("--libs");
+  }
+
+  void add_sharing() {
+    CLI::App& exporting =
+        add_verb("export", "Write a call as a C++ program that needs only NVIDIA's libraries",
+                 "export job.db -o reproducer", [this] { return export_call(export_); });
+    exporting.add_option("-o,--output", export_.output, "The folder to write")->type_name("DIR")->required();
+    exporting
+        .add_option("--format", export_.format, "C++, or for a plain convolution or GEMM a PyTorch script")
+        ->transform(CLI::IsMember({"cpp", "torch"}, CLI::ignore_case));
+    add_run(exporting, export_);
+    add_sharing(exporting, export_);
+    CLI::App& bundling =
+        add_verb("bundle", "Pack a call for vendor support, without your names, paths or data",
+                 "bundle job.db -o fault.tar.gz", [this] { return write_bundle(bundle_); });
+    bundling.add_option("-o,--output", bundle_.output, "The archive to write")
+        ->type_name("FILE.tar.gz")
+        ->required();
+    bundling.add_flag("--with-data", bundle_.with_data, "Add the job's own tensors of the call");
+    add_run(bundling, bundle_, false);
+    add_sharing(bundling, bundle_);
+  }
+
+  void add_report() {
+    CLI::App& command =
+        add_verb("report", "Write a trace as a web page, as text for a bug report, or as a timeline",
+                 "report job.db -o job.html", [this] { return write_report(report_); });
+    add_trace(command, report_, false);
+    command.add_option("-o,--output", report_.output, "The file to write")->type_name("FILE");
+    command
+        .add_option("--format", report_.format,
+                    "By default markdown for FILE.md, perfetto for FILE.json, and else html")
+        ->transform(CLI::IsMember({"html", "markdown", "perfetto"}, CLI::ignore_case));
+  }
+
   void add_merge() {
+    CLI::App& importing =
+        add_verb("import", "Turn cuDNN's, cuBLAS's and cuBLASLt's own logs into a trace",
+                 "import cudnn.log cublas.log -o job.db", [this] { return import_logs(merge_); });
+    importing.add_option("LOG", merge_.inputs, "Logs, or any text with one in it; - is the standard input")
+        ->required();
+    importing.add_option("-o,--output", merge_.output, "The trace to write")->type_name("TRACE")->required();
+    importing.add_flag("--json", merge_.json, "Print one JSON object");
     CLI::App& command = add_verb("merge", "Join traces, such as those of several hosts",
                                  "merge job-*.db -o job.db", [this] { return merge(merge_); });
-    command.add_option("TRACE", merge_.traces, "The traces to join")->required();
+    command.add_option("TRACE", merge_.inputs, "The traces to join")->required();
     command.add_option("-o,--output", merge_.output, "The trace to write")->type_name("TRACE")->required();
     command.add_flag("--json", merge_.json, "Print one JSON object");
   }
@@ -262,6 +324,9 @@ class CommandLine {
   SweepOptions sweep_;
   MinimizeOptions minimize_;
   TensorsOptions tensors_;
+  ExportOptions export_;
+  BundleOptions bundle_;
+  ReportOptions report_;
   MergeOptions merge_;
   FoldOptions fold_;
   bool coverage_json_ = false;

@@ -5,7 +5,7 @@
 namespace cutape::cli {
 
 int merge(const MergeOptions& options) {
-  store::merge(std::vector<std::filesystem::path>(options.traces.begin(), options.traces.end()),
+  store::merge(std::vector<std::filesystem::path>(options.inputs.begin(), options.inputs.end()),
                options.output);
   print_contents(store::Trace(options.output), options.json);
   return done;

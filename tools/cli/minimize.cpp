@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <chrono>
 #include <cmath>
@@ -9,6 +8,7 @@
 #include "schema/journal/location.hpp"
 #include "schema/model/error.hpp"
 #include "schema/problem/summary.hpp"
+#include "schema/store/scratch_file.hpp"
 #include "tools/cli/output.hpp"
 #include "tools/cli/preload.hpp"
 #include "tools/cli/replayer.hpp"
@@ -32,18 +32,15 @@ volatile std::sig_atomic_t interrupted = 0;
 class Scratch {
  public:
   explicit Scratch(const std::filesystem::path& output)
-      : path_(std::filesystem::absolute(output).parent_path() / fmt::format(".cutape-{}.slices", getpid())),
-        database_(store::Database::draft(path_, output.string())) {}
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-  ~Scratch() { unlink(path_.c_str()); }
+      : file_(std::filesystem::absolute(output).parent_path()),
+        database_(store::Database::draft(file_.path(), output.string())) {}
 
-  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  [[nodiscard]] const std::filesystem::path& path() const { return file_.path(); }
   [[nodiscard]] const store::ChunkReader& chunks() const { return chunks_; }
   [[nodiscard]] std::int64_t add(std::string_view bytes) const { return store::add_chunk(database_, bytes); }
 
  private:
-  std::filesystem::path path_;
+  store::ScratchFile file_;
   store::Database database_;
   store::ChunkReader chunks_{database_};
 };
@@ -73,6 +70,10 @@ class Minimization {
     for (int run = 0; run < (failures == run && run > 0 ? first_runs : most_tries) && !must_stop(); ++run) {
       latest_ = attempt(original_);
       if (latest_.verdict == verdict::cannot_run) throw CannotRun("cannot minimize: " + latest_.error);
+      if (!options_.libraries.empty() && !latest_.foreign_parts.empty())
+        throw CannotRun(fmt::format("cannot minimize: {} was loaded, which is not in {}",
+                                    latest_.foreign_parts.front(), options_.libraries));
+      if (run == 0 && !latest_.substitutions.empty()) tell(latest_.substitutions.front());
       if (!failure && replay::is_failure(latest_)) failure = latest_;
       failures += failure && replay::is_same_failure(*failure, latest_) ? 1 : 0;
       // Enough for a candidate that fails as often to be missed one time in a hundred.
@@ -187,7 +188,7 @@ int minimize(const MinimizeOptions& options) {
   const Choice choice = choose_call(trace, options.call);
   const Subjects subjects(trace, options.data);
   const Subject subject = subjects.of(choice);
-  std::signal(SIGINT, [](int /*signal*/) { interrupted = 1; });
+  for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int /*signal*/) { interrupted = 1; });
   Minimization minimization(trace, subject, options);
   const std::optional<Trial> failure = minimization.find_failure();
   const char* data = subject.captured != nullptr ? "recorded" : "synthetic";
@@ -203,7 +204,8 @@ int minimize(const MinimizeOptions& options) {
   }
   const replay::Minimized result = minimization.shrink(*failure);
   show_progress("");
-  std::signal(SIGINT, SIG_DFL);
+  if (result.trial.verdict == verdict::timed_out)
+    tell(fmt::format("recording the smallest call that hangs, which takes {:g} s", options.timeout_seconds));
   const bool failed_again = replay::is_same_failure(result.trial, minimization.record(result));
   const Digest call = recorded_call(store::Trace(options.output), *result.specimen.call);
   const std::string summary = problem::summarize(*result.specimen.call);
@@ -217,6 +219,7 @@ int minimize(const MinimizeOptions& options) {
                 {"verdict", result.trial.verdict},
                 {"status", or_null(store::unless_empty(result.trial.status))},
                 {"data", data},
+                {"fidelity", result.trial.substitutions.empty() ? "exact" : "substituted"},
                 {"changes", result.changes},
                 {"mattered", result.mattered},
                 {"complete", result.is_complete},
@@ -232,12 +235,13 @@ int minimize(const MinimizeOptions& options) {
   if (minimization.tries() > 1)
     print_field("flaky", fmt::format("each candidate had up to {} runs to fail", minimization.tries()));
   print_field(result.is_complete ? "smallest" : "so far", summary);
+  for (const std::string& substitution : result.trial.substitutions) print_field("difference", substitution);
   print_field("changes",
               result.changes.empty() ? "none" : fmt::format("{}", fmt::join(result.changes, ", ")));
   print_field("matters", fmt::format("{}", fmt::join(result.mattered, "\n")));
   if (!result.is_complete)
     print_field("stopped", interrupted != 0
-                               ? "by Ctrl-C"
+                               ? "by Ctrl-C or SIGTERM"
                                : fmt::format("at the --time-limit of {:g} s", options.time_limit_seconds));
   print_field("wrote", fmt::format("{}, after {}", options.output, counted(minimization.runs(), "run")));
   print_field("next", next_command(options, result, call));

@@ -12,16 +12,7 @@
 namespace cutape::cli {
 
 void print(std::string_view line, std::FILE* stream) {
-  const std::string valid = valid_utf8(line);
-  std::string safe;
-  for (std::size_t at = 0; at < valid.size(); ++at) {
-    const auto byte = static_cast<unsigned char>(valid[at]);
-    // 0xc2 followed by 0x80 to 0x9f is a control character too.
-    const bool wide_control = byte == 0xc2 && static_cast<unsigned char>(valid[at + 1]) < 0xa0;
-    if (wide_control) ++at;
-    safe += byte < ' ' || byte == 0x7f || wide_control ? "\\x" + to_hex({&valid[at], 1})
-                                                       : std::string(1, valid[at]);
-  }
+  std::string safe = printable(line);
   safe.erase(safe.find_last_not_of(' ') + 1);
   std::fputs((safe + "\n").c_str(), stream);
 }

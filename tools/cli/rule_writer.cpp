@@ -19,12 +19,6 @@ std::string bare(const std::string& candidate) {
   return candidate.substr(0, candidate.find(' ', candidate.find(' ') + 1));
 }
 
-void write_file(const std::filesystem::path& path, const std::string& text) {
-  files::NewFile file(path);
-  file.write(text);
-  file.finish();
-}
-
 // cudnn-frontend looks a plan's tag up, and only for graphs built through its older interface. Empty for
 // others.
 std::string errata_operation(const Node& call) {
@@ -59,6 +53,11 @@ WrittenRules write_rules(const std::filesystem::path& path, const Node& call, co
   std::map<std::string, std::string> unwanted;  // with why
   std::vector<std::string> good;
   for (const Json& trial : trials) {
+    // Where the job's choice was also tried as a candidate, that says whether it is bad in itself.
+    const auto is_twin = [&](const Json& other) {
+      return &other != &trial && other["candidate"] == trial["candidate"];
+    };
+    if (trial.value("job_choice", false) && std::ranges::any_of(trials, is_twin)) continue;
     const bool passed = trial["verdict"] == replay::verdict::passed;
     const auto workspace = trial.value("workspace_bytes", std::uint64_t{0});
     if (is_bad(trial) || (passed && workspace > max_workspace))
@@ -67,7 +66,9 @@ WrittenRules write_rules(const std::filesystem::path& path, const Node& call, co
     else if (passed)
       good.push_back(trial["candidate"]);
   }
-  if (unwanted.empty()) return {{}, "no candidate is bad, so no rule was written"};
+  const std::string release = trials.empty() ? "this release" : trials.front().value("library_version", "");
+  if (unwanted.empty())
+    return {{}, fmt::format("no candidate is bad in {}, so no rule was written", release)};
   if (good.empty()) return {{}, "no good candidate would be left, so no rule was written"};
   if (!call.type().starts_with("cudnn") && call.type() != "cublasLtMatmul")
     return {{}, "cuBLAS chooses by itself, so no rule was written"};
@@ -79,17 +80,26 @@ WrittenRules write_rules(const std::filesystem::path& path, const Node& call, co
     if (contains(candidate, " ")) avoided.try_emplace(has_good_setting ? candidate : bare(candidate), why);
   }
   std::string text = "# For: cutape record --rules FILE\n";
-  for (const auto& [candidate, why] : avoided)
-    text += fmt::format("avoid {} for {} on {}  # {}\n", candidate, problem::problem_text(call),
-                        trials.front().value("library_version", ""), why);
-  if (avoided.empty())
-    return {{}, "the job names no algorithm that could be avoided, so no rule was written"};
+  bool has_rule = false;
+  for (const auto& [candidate, why] : avoided) {
+    const std::string line =
+        fmt::format("avoid {} for {} on {}", candidate, problem::problem_text(call), release);
+    const problem::Rule rule = problem::parse_rules(line, path.string()).front();
+    const bool is_safe =
+        std::ranges::none_of(good, [&](const std::string& other) { return rule.names(other); });
+    text += is_safe ? fmt::format("{}  # {}\n", line, why)
+                    : fmt::format("# {} ({}) is left out: its rule would hide good settings too\n", candidate,
+                                  why);
+    has_rule = has_rule || is_safe;
+  }
+  if (!has_rule)
+    return {{}, "no rule could avoid the bad candidates and spare the good ones, so none was written"};
   const std::vector<problem::Rule> rules = problem::parse_rules(text, path.string());
-  write_file(path, text);
+  files::write_file(path, text);
   const std::string operation = errata_operation(call);
   if (operation.empty())
     return {{path}, "an errata file can only name the engine of a plain graph convolution, so there is none"};
-  write_file(errata_path(path), errata_of(operation, rules).dump(2) + "\n");
+  files::write_file(errata_path(path), errata_of(operation, rules).dump(2) + "\n");
   return {{path, errata_path(path)},
           "as CUDNN_ERRATA_JSON_FILE, the errata file holds for every shape, and should be used with this "
           "release only"};

@@ -12,31 +12,14 @@
 #include "tools/cli/trial_output.hpp"
 #include "tools/cli/verbs.hpp"
 #include "tools/diagnose/captures.hpp"
+#include "tools/diagnose/telling.hpp"
 
 namespace cutape::cli {
 namespace {
 
+using diagnose::Account;
 using journal::Flag;
 using store::Event;
-
-// What there is to tell of one call.
-struct Account {
-  Account(const store::Trace& trace, const store::Outcome& outcome) {
-    const std::vector<Event> events = trace.notable_events(outcome.call);
-    event = trace.event_of(outcome);
-    if (event) details = trace.details(*event);
-    stack = details["stack"];
-    for (auto other = events.begin(); other != events.end() && stack.is_null(); ++other) {
-      stack = trace.details(*other)["stack"];
-      stack_is_own = false;
-    }
-  }
-
-  std::optional<Event> event;
-  Value details;
-  Value stack;
-  bool stack_is_own = true;
-};
 
 // A descriptor that has been printed once is not spelled out again, which makes an attention graph fit.
 class TreePrinter {
@@ -66,13 +49,6 @@ class TreePrinter {
 
   std::unordered_set<Digest> printed_;
 };
-
-std::string frame_text(const store::Frame& frame) {
-  const std::string module = std::filesystem::path(frame.module).filename().string();
-  if (!frame.file.empty()) return fmt::format("{} at {}:{}", frame.function, frame.file, frame.line);
-  return frame.function.empty() ? fmt::format("{}+{:#x}", module, frame.offset)
-                                : fmt::format("{} in {}", frame.function, module);
-}
 
 void print_event(const store::Trace& trace, const Event& event) {
   const store::Process& process = trace.process(event.process);
@@ -115,10 +91,11 @@ void print_call(const store::Trace& trace, const Choice& choice, const Account& 
   });
   for (const store::Outcome& outcome : outcomes) {
     print_field("status",
-                fmt::format("{}, {}{}", outcome.status.value_or(brief_status(trace, outcome)),
+                fmt::format("{}, {}{}", outcome.status.value_or(diagnose::brief_status(trace, outcome)),
                             counted(outcome.count, "time"), outcome.routine ? " (routine probing)" : ""));
   }
   print_field(chosen.succeeded() ? "remarks" : "reason", account.details["message"].bytes);
+  print_field("inferred", account.details["inferred"].bytes);
   if (account.event) print_event(trace, *account.event);
   const std::vector<std::int64_t> captured = captured_occurrences(trace, chosen.call);
   if (!captured.empty())
@@ -131,14 +108,8 @@ void print_call(const store::Trace& trace, const Choice& choice, const Account& 
     printer.print_section(section, account.details[section]);
   if (account.stack.is_null()) return;
   print();
-  print(account.stack_is_own ? "stack" : "first seen at (another occurrence of the same call)");
-  for (const Value& frame : account.stack["python"].items()) {
-    print(fmt::format("  py  {}:{} in {}", frame["file"].bytes, frame["line"].as_integer(),
-                      frame["function"].bytes));
-  }
-  int depth = 0;
-  for (const store::Frame& frame : trace.native_frames(account.stack))
-    print(fmt::format("  #{:<2} {}", depth++, frame_text(frame)));
+  print(account.stack_title());
+  for (const std::string& line : account.stack_lines(trace)) print("  " + line);
 }
 
 Json event_json(const store::Trace& trace, const Event& event) {
@@ -166,6 +137,7 @@ Json call_json(const store::Trace& trace, const Choice& choice, const Account& a
   json["arguments"] = to_json(Value::tree(trace.node(choice.outcome.call)));
   for (const char* section : {"outputs", "pointers", "memory"})
     json[section] = to_json(account.details[section]);
+  json["inferred"] = or_null(store::unless_empty(account.details["inferred"].bytes));
   json["stack"] = Json::array();
   for (const store::Frame& frame : trace.native_frames(account.stack)) {
     json["stack"].push_back({{"module", frame.module},

@@ -14,6 +14,7 @@
 #include "tools/cli/sweep_output.hpp"
 #include "tools/cli/trial_output.hpp"
 #include "tools/cli/verbs.hpp"
+#include "tools/diagnose/sweeps.hpp"
 #include "tools/files/new_file.hpp"
 
 namespace cutape::cli {
@@ -25,6 +26,14 @@ struct Release {
   std::string folder;
   std::string version;
   std::vector<NodeRef> candidates;
+  std::string why_unlisted;
+};
+
+struct Entry {
+  const Release* release;
+  replay::Request request;
+  std::string candidate;
+  bool is_jobs_choice;
 };
 
 std::string borrowed_text(const replay::Trial& trial, const std::string& folder) {
@@ -64,7 +73,8 @@ class Sweep {
     }
     std::ranges::stable_partition(
         releases, [&](const Release& release) { return release.version == request_.recorded_version; });
-    for (const Release& release : releases) run_on(release, releases.front());
+    for (const Release& release : releases) plan_for(release, releases.front());
+    for (const Entry& entry : entries_) attempt(entry, releases.front());
     show_progress("");
     return std::move(trials_);
   }
@@ -87,15 +97,17 @@ class Sweep {
     if (result.trial.verdict == verdict::cannot_run) throw CannotRun("cannot sweep: " + result.trial.error);
     if (!folder.empty() && !result.trial.foreign_parts.empty())
       throw CannotRun("cannot sweep: " + borrowed_text(result.trial, folder));
-    if (result.trial.verdict != verdict::passed)
-      tell("the candidates could not be listed: " + result.trial.error);
-    Release release{folder, result.trial.machine.library_version, {}};
+    Release release{
+        folder,
+        result.trial.machine.library_version,
+        {},
+        result.trial.verdict == verdict::passed ? "" : result.trial.verdict + ", " + result.trial.error};
     for (const std::string& encoded : result.trial.candidates)
       release.candidates.push_back(decode_tree(encoded));
     return release;
   }
 
-  void run_on(const Release& release, const Release& home) {
+  void plan_for(const Release& release, const Release& home) {
     const bool is_graph = call().find("executionPlan") != nullptr;
     const bool was_made = asked_ == request_.call;
     const bool has_choice = was_made || !problem::algorithm_text(*asked_, true).empty();
@@ -104,22 +116,25 @@ class Sweep {
     candidate.recorded_success = candidate.keeps_choice = candidate.sizes_workspace = true;
     replay::Request own = was_made ? request_ : candidate;
     own.recorded_version = has_choice ? request_.recorded_version : home.version;
+    own.keeps_choice = own.keeps_choice || release.version == request_.recorded_version;
     const std::string choice = has_choice ? problem::algorithm_text(call(), true) : "";
     if (has_choice || (is_graph && &release != &home))
-      attempt(release, own, choice.empty() ? "default" : choice, has_choice);
+      entries_.push_back({&release, own, choice.empty() ? "default" : choice, has_choice});
     if (is_graph && &release != &home) return;
+    // A choice that was refused may only have been given too little workspace.
+    const bool is_choice_tried =
+        (!was_made || request_.recorded_success) && (!is_graph || home.version == request_.recorded_version);
     for (const NodeRef& each : home.candidates) {
       candidate.call = each;
       const std::string text = problem::algorithm_text(*each, true);
-      const bool is_done = text == choice && (!is_graph || home.version == request_.recorded_version);
-      show_progress(fmt::format("{}: candidate {} of {}", release.version, &each - home.candidates.data() + 1,
-                                home.candidates.size()));
-      if (!is_done) attempt(release, candidate, text, false);
+      if (text != choice || !is_choice_tried) entries_.push_back({&release, candidate, text, false});
     }
   }
 
-  void attempt(const Release& release, const replay::Request& request, const std::string& candidate,
-               bool is_jobs_choice) {
+  void attempt(const Entry& entry, const Release& home) {
+    const auto& [own, request, candidate, is_jobs_choice] = entry;
+    const Release& release = *own;
+    show_progress(fmt::format("{}: trial {} of {}", release.version, trials_.size() + 1, entries_.size()));
     Comparison result = replayer_for(release.folder).run(subject_, request);
     replay::Trial& trial = result.trial;
     const bool is_refused_again = !subject_.outcome.succeeded() && trial.status == subject_.outcome.status;
@@ -132,7 +147,8 @@ class Sweep {
     }
     trial.machine.library_version = release.version;
     Json json = trial_json(result);
-    json.update({{"candidate", candidate}, {"job_choice", is_jobs_choice}});
+    json.update({{"candidate", candidate}, {"job_choice", is_jobs_choice}, {"planned", entries_.size()}});
+    if (!home.why_unlisted.empty()) json["unlisted"] = home.why_unlisted;
     keep({subject_.outcome.call, started_ns_, std::ssize(trials_), release.version, candidate, trial.verdict,
           json_text(json)});
     trials_.push_back(std::move(json));
@@ -156,20 +172,9 @@ class Sweep {
   std::string folder_;
   std::int64_t started_ns_ = store::now_ns();
   bool can_store_ = true;
+  std::vector<Entry> entries_;
   Json trials_ = Json::array();
 };
-
-Json stored_trials(const store::Trace& trace, Digest call) {
-  Json trials = Json::array();
-  for (const std::string& text : trace.latest_sweep(call)) {
-    trials.push_back(Json::parse(text, nullptr, false));
-    if (!trials.back().is_object())
-      throw BadInput(trace.path().string() + " is damaged: a trial cannot be read");
-  }
-  if (trials.empty())
-    throw BadInput(fmt::format("{} holds no sweep of call {}", trace.path().string(), call_id(call)));
-  return trials;
-}
 
 Json of_first_release(const Json& trials) {
   Json some = Json::array();
@@ -193,17 +198,22 @@ int sweep(const SweepOptions& options) {
   const Choice choice = choose_call(trace, options.call);
   const Subjects subjects(trace, options.data);
   Sweep sweep(trace, subjects.of(choice), options);
-  const Json trials = options.stored ? stored_trials(trace, choice.outcome.call) : sweep.run();
+  const Json trials = options.stored ? diagnose::stored_trials(trace, choice.outcome.call) : sweep.run();
+  if (trials.empty() && options.stored)
+    throw BadInput(fmt::format("{} holds no sweep of call {}", options.trace, call_id(choice.outcome.call)));
   if (trials.empty()) throw CannotRun("the library here offers no candidate for this call");
   const WrittenRules written =
       options.rules.empty() ? WrittenRules{}
-                            : write_rules(options.rules, sweep.call(), of_first_release(trials), limit);
+      : !what_is_missing(trials).empty()
+          ? WrittenRules{{}, "the sweep is not whole, so no rule was written"}
+          : write_rules(options.rules, sweep.call(), of_first_release(trials), limit);
   if (options.json) {
     const Boundary boundary(trials);
     print_json({{"trials", trials},
                 {"last_good", or_null(store::unless_empty(boundary.last_good))},
                 {"first_bad", or_null(store::unless_empty(boundary.first_bad))},
                 {"files", written.files},
+                {"complete", what_is_missing(trials).empty()},
                 {"chosen_because", or_null(store::unless_empty(choice.reason))}});
   } else {
     print_heading(choice.outcome, choice.reason);
@@ -221,7 +231,9 @@ int sweep(const SweepOptions& options) {
   const auto has = [&](const char* word) {
     return std::ranges::any_of(trials, [&](const Json& trial) { return trial["verdict"] == word; });
   };
-  return has(verdict::cannot_run) && !has(verdict::passed) ? cannot_run : done;
+  return (has(verdict::cannot_run) && !has(verdict::passed)) || trials.front().contains("unlisted")
+             ? cannot_run
+             : done;
 }
 
 }  // namespace cutape::cli

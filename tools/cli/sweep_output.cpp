@@ -59,8 +59,10 @@ struct Row {
 std::vector<Row> rows_of(const Json& trials) {
   std::vector<Row> rows;
   for (const Json& trial : trials) {
-    auto row = std::ranges::find(rows, text_of(trial, "candidate"),
-                                 [](const Row& each) { return text_of(*each.main, "candidate"); });
+    const auto key = [](const Json& each) {
+      return std::pair(text_of(each, "candidate"), each.value("job_choice", false));
+    };
+    auto row = std::ranges::find(rows, key(trial), [&](const Row& each) { return key(*each.main); });
     if (row == rows.end()) row = rows.insert(row, {&trial});
     row->by_release[text_of(trial, "library_version")] = &trial;
   }
@@ -88,23 +90,36 @@ std::vector<std::string> cells_of(const Row& row, const std::vector<std::string>
   return cells;
 }
 
-void print_conclusions(const Json& trials, const std::vector<Row>& rows,
-                       const std::vector<std::string>& releases) {
+// Returns whether a candidate passes in it.
+bool print_totals(const Json& trials, const std::string& release) {
   std::map<std::string, std::int64_t> verdicts;
-  for (const Row& row : rows) ++verdicts[text_of(*row.main, "verdict")];
+  for (const Json& trial : trials) {
+    if (text_of(trial, "library_version") == release) ++verdicts[text_of(trial, "verdict")];
+  }
   std::string totals;
   for (const auto& [word, count] : verdicts) totals += fmt::format("{} {}, ", count, word);
-  print(fmt::format("{}: {}on {} data{}", text_of(trials.front(), "library_version"), totals,
-                    text_of(trials.front(), "data"),
-                    rows.front().main->value("job_choice", false) ? "; * is the job's choice" : ""));
+  print(fmt::format("{}: {}on {} data", release, totals, text_of(trials.front(), "data")));
+  return verdicts.contains(verdict::passed);
+}
+
+void print_conclusions(const Json& trials, const std::vector<std::string>& releases) {
+  bool any_passes = false;
+  for (const std::string& release : releases) {
+    const bool passes = print_totals(trials, release);
+    if (release == text_of(trials.front(), "library_version")) any_passes = passes;
+  }
+  if (trials.front().value("job_choice", false)) print("* is the job's choice");
+  if (const std::string missing = what_is_missing(trials); !missing.empty()) return print(missing);
   const Boundary boundary(trials);
   if (!boundary.last_good.empty())
     print(fmt::format("last good release {}, first bad {}", boundary.last_good, boundary.first_bad));
   else if (releases.size() > 1 && !boundary.first_bad.empty())
-    print(fmt::format("first bad release {}, and no earlier one was good", boundary.first_bad));
+    print(fmt::format("first bad release {}; {}", boundary.first_bad,
+                      boundary.good.empty() ? "none that was tried is good"
+                                            : fmt::format("{} passes", fmt::join(boundary.good, " and "))));
   if (releases.size() > 1 && text_of(trials.front(), "function").starts_with("cudnnBackend"))
     print("that is for this graph; on another release the framework may build another");
-  if (verdicts.contains(verdict::passed)) return;
+  if (any_passes) return;
   print(boundary.good.empty()
             ? "no candidate passes; try other releases with --libs"
             : fmt::format("no candidate passes in this release; {} does", fmt::join(boundary.good, " and ")));
@@ -132,6 +147,14 @@ Boundary::Boundary(const Json& trials) {
   }
 }
 
+std::string what_is_missing(const Json& trials) {
+  if (trials.front().contains("unlisted"))
+    return "the other candidates could not be listed: " + text_of(trials.front(), "unlisted");
+  const auto planned = trials.front().value("planned", trials.size());
+  return trials.size() < planned ? fmt::format("interrupted after {} of {} trials", trials.size(), planned)
+                                 : "";
+}
+
 void print_sweep(const Json& trials) {
   std::vector<std::string> releases;
   for (const Json& trial : trials) {
@@ -147,7 +170,7 @@ void print_sweep(const Json& trials) {
   for (const Row& row : rows) cells.push_back(cells_of(row, releases));
   print_table(headings, cells);
   print();
-  print_conclusions(trials, rows, releases);
+  print_conclusions(trials, releases);
 }
 
 }  // namespace cutape::cli

@@ -17,6 +17,9 @@ struct Boundary {
   std::vector<std::string> good;
 };
 
+// Why the trials are not those of every candidate; empty if they are.
+std::string what_is_missing(const Json& trials);
+
 void print_sweep(const Json& trials);
 
 }  // namespace cutape::cli

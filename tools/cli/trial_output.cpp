@@ -7,6 +7,7 @@
 
 #include "tools/cli/choice.hpp"
 #include "tools/cli/output.hpp"
+#include "tools/diagnose/telling.hpp"
 
 namespace cutape::cli {
 namespace {
@@ -92,7 +93,11 @@ std::string data_totals(const std::vector<Comparison>& results, std::uint64_t se
       std::ranges::count(results, 1, [](const Comparison& result) { return result.trial.outputs_match; });
   if (recorded == 0) return fmt::format("on synthetic data (seed {})", seed);
   if (results.front().on_cpu) return "by the CPU reference";
-  return fmt::format("{} on the job's data, of which {} gave its outputs bit for bit", recorded, matching);
+  const auto compared = std::ranges::count_if(
+      results, [](const Comparison& result) { return result.trial.outputs_match >= 0; });
+  return fmt::format(
+      "{} on the job's data, of which {} gave its outputs bit for bit{}", recorded, matching,
+      compared < recorded ? fmt::format(" and {} had none to compare", recorded - compared) : "");
 }
 
 }  // namespace
@@ -150,7 +155,7 @@ void print_trial(const store::Trace& trace, const Comparison& result, const std:
   print_heading(result.recorded, reason);
   print_field("verdict", verdict_text(result));
   print_field("because", result.explanation);
-  print_field("recorded", result.recorded.status.value_or(brief_status(trace, result.recorded)));
+  print_field("recorded", result.recorded.status.value_or(diagnose::brief_status(trace, result.recorded)));
   if (!result.on_cpu) print_field("replayed", trial.status);
   print_field("reason", trial.error);
   if (trial.verdict == verdict::cannot_run) return;

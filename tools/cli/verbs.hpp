@@ -92,12 +92,37 @@ struct TensorsOptions : TraceOptions {
 };
 int tensors(const TensorsOptions& options);
 
+// What the verbs that write a reproducer share.
+struct SharingOptions : RunOptions {
+  std::string output;
+  std::string libraries;
+  bool cpu = false;
+};
+
+struct ExportOptions : SharingOptions {
+  std::string format;
+};
+int export_call(const ExportOptions& options);
+
+struct BundleOptions : SharingOptions {
+  bool with_data = false;
+};
+int write_bundle(const BundleOptions& options);
+
+struct ReportOptions : TraceOptions {
+  std::string output;
+  std::string format;
+};
+int write_report(const ReportOptions& options);
+
+// Several files become one trace.
 struct MergeOptions {
-  std::vector<std::string> traces;
+  std::vector<std::string> inputs;
   std::string output;
   bool json = false;
 };
 int merge(const MergeOptions& options);
+int import_logs(const MergeOptions& options);
 
 struct FoldOptions : TraceOptions {
   bool at_exit = false;

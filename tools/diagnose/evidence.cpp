@@ -101,7 +101,8 @@ std::string Evidence::command(const std::string& verb, Digest call) const {
 std::string Evidence::record_again(const std::string& options) const {
   const std::vector<store::Run> runs = trace.runs();
   const auto run = std::ranges::find(runs, process.run, &store::Run::name);
-  return fmt::format("cutape record {} -- {}", options, run != runs.end() ? run->command : process.command);
+  const std::string& command = run != runs.end() ? run->command : process.command;
+  return fmt::format("cutape record {} -- {}", options, command.empty() ? "COMMAND" : command);
 }
 
 std::string source_line(const store::Trace& trace, const Value& stack) {

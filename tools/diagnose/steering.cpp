@@ -18,10 +18,14 @@ Steered::Steered(const store::Trace& trace) {
     if (!kinds["applied"].empty()) continue;
     for (const std::string& effect : kinds["idle"]) idle.push_back(subject + effect);
     if (!kinds["idle"].empty()) continue;
-    idle.push_back(subject + (wish.starts_with("--") ? "hid nothing: no candidate needed more"
-                              : kinds.contains("matched")
-                                  ? "changed nothing: the job never came to that candidate"
-                                  : "never matched: the job asked for no candidate for such a problem"));
+    const bool matched = kinds.contains("matched");
+    if (wish.starts_with("--"))
+      idle.push_back(subject + "hid nothing: " +
+                     (matched ? "no candidate needed more" : "the job asked for no candidates"));
+    else
+      idle.push_back(subject + (matched
+                                    ? "changed nothing: the job never came to that candidate"
+                                    : "never matched: the job asked for no candidate for such a problem"));
   }
 }
 

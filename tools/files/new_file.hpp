@@ -18,6 +18,8 @@ class NewFile {
   NewFile& operator=(const NewFile&) = delete;
   ~NewFile();
 
+  // For a library that writes by name.
+  [[nodiscard]] const std::filesystem::path& draft() const { return draft_; }
   void write(std::string_view bytes);
   void finish();
 
@@ -27,6 +29,24 @@ class NewFile {
   std::filesystem::path path_;
   std::filesystem::path draft_;
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_{nullptr, std::fclose};
+};
+
+void write_file(const std::filesystem::path& path, std::string_view bytes);
+
+// Likewise. It may take the place of an empty folder.
+class NewFolder {
+ public:
+  explicit NewFolder(const std::filesystem::path& path);
+  NewFolder(const NewFolder&) = delete;
+  NewFolder& operator=(const NewFolder&) = delete;
+  ~NewFolder();
+
+  [[nodiscard]] const std::filesystem::path& draft() const { return draft_; }
+  void finish();
+
+ private:
+  std::filesystem::path path_;
+  std::filesystem::path draft_;
 };
 
 }  // namespace cutape::files

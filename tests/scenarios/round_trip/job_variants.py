@@ -170,5 +170,5 @@ CASES = [
         f"{CLASSIC_DATA} requested=2",
         computes=False,
     ),
-    Case("graph", "cudnnBackendExecute", GRAPH, "detour=1; heuristic=0; heuristic=0 detour=1"),
+    Case("graph", "cudnnBackendExecute", GRAPH, "detour=1; heuristic=0 falls_back=1; heuristic=0 detour=1"),
 ]

@@ -244,7 +244,7 @@ def test_the_variables_do_what_the_options_do(tmp_path):
     }
     assert run(JOB, f"sgemm {DATA}", env=env).returncode == 0
     assert (
-        "No watched call gave NaN or Inf; the trace holds the tensors of 1 call"
+        "No watched call gave NaN or Inf, masks aside; the trace holds the tensors of 1 call"
         in cutape("diagnose", trace).stdout
     )
 

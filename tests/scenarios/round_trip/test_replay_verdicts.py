@@ -163,7 +163,7 @@ def test_without_a_gpu_a_descriptor_s_failure_replays_but_a_plan_s_does_not(tmp_
 
 
 def test_with_too_little_memory_it_gives_the_numbers(tmp_path):
-    original = job(tmp_path, "sgemm m=500 n=500 k=500 lda=500 ldb=500 ldc=500")
+    original = job(tmp_path, "sgemm m=500 n=500 k=2 lda=500 ldb=2 ldc=1500")
     run = replay(original, "--all", FAKE_FREE_MEMORY=1_000_000)
     assert (run.exit_code, run.trial()["verdict"]) == (3, "cannot-run")
     units = {"": 1, "k": 10**3, "K": 10**3, "M": 10**6, "Ki": 2**10, "Mi": 2**20}

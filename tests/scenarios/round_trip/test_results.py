@@ -90,3 +90,34 @@ def test_repeating_finds_one_bit_that_varies(tmp_path):
     trial = trial_of(tmp_path, "sgemm", "cublasSgemm_v2=flaky", "--repeat", "6")
     assert trial["verdict"] == "nondeterministic"
     assert trial["reason"].startswith("C differs from the first run's in 2 of 5")
+
+
+@pytest.mark.parametrize(
+    ("request_text", "fault", "reason"),
+    [
+        ("sgemm A_holds=1e30 B_holds=-1e30 beta=1 C_holds=0", "", "too large"),
+        ("sgemm A_holds=nan,1 held=2 B_holds=1 beta=0", "cublasSgemm_v2=nan", "true values are finite"),
+        (
+            "sgemm pointer_mode=1 alpha_at_holds=1 beta_at_holds=-0.0 C_holds=nan A_holds=1 B_holds=1",
+            "cublasSgemm_v2=nan",
+            "true values are finite",
+        ),
+    ],
+)
+def test_no_mask_or_unread_nan_excuses_damage(request_text, fault, reason, tmp_path):
+    recorded = job(tmp_path, request_text, CUTAPE_CAPTURE="*", FAKE_FAULT=fault)
+    trial = replay(recorded, "--cpu").trial()
+    assert trial["verdict"] == "non-finite"
+    assert reason in trial["reason"]
+
+
+@pytest.mark.parametrize(
+    ("request_text", "cause"), [("sgemm_strided strideC=0", "overlap"), ("sgemm C=@A", "address of A")]
+)
+def test_overlapping_arguments_are_named_as_the_cause(request_text, cause, tmp_path):
+    assert cause in trial_of(tmp_path, request_text, "", "--check")["reason"]
+
+
+def test_a_result_on_the_host_is_reported_as_unchecked(tmp_path):
+    (check,) = trial_of(tmp_path, "sdot", "", "--check")["checks"]
+    assert check["unchecked"] == "it is not in GPU memory"

@@ -125,3 +125,21 @@ def test_a_file_reads_as_people_save_it(saved, tmp_path):
 def test_a_malformed_rule_is_refused_before_the_job_starts(rule, words, tmp_path):
     refused = steered(tmp_path, f"avoid algo 1 for conv *\n\n{rule}\n", GRAPH, exit_code=2)
     assert ("job.rules, line 3: " in refused.stderr, words in refused.stderr, refused.log) == (True, True, [])
+
+
+def test_a_number_with_a_leading_zero_is_that_number(tmp_path):
+    assert choices(steered(tmp_path, "avoid engine 07 for conv * on 9.19.", GRAPH)) == ["engine 3"]
+
+
+def test_an_overridden_pin_says_so(tmp_path):
+    rules = "avoid engine 3 for conv *\npin engine 3 for conv *\npin engine 5 for conv *"
+    told = steered(tmp_path, rules, GRAPH).stderr
+    assert "was hidden for" in told
+    assert "line 2 pins first" in told
+
+
+def test_steering_is_not_blamed_for_another_problem(tmp_path):
+    recorded = steered(tmp_path, "avoid engine 7 for conv *", GRAPH, "sgemm", FAKE_FAULT="cublasSgemm_v2=15")
+    findings = cutape_json("diagnose", recorded.trace)["findings"]
+    assert [each["severity"] for each in findings if each["rule"] == "steered"] == ["note"]
+    assert len(findings) == 2

@@ -155,3 +155,22 @@ def test_what_cannot_be_swept_is_refused(tmp_path):
     assert "exists" in verb("sweep", recorded, "--write-rules", recorded.trace).stderr
     assert "both hold release" in verb("sweep", recorded, "--libs", FAKES, "--libs", FAKES).stderr
     assert "holds no sweep" in verb("sweep", recorded, "--stored").stderr
+
+
+def test_a_declined_choice_is_not_replaced_on_its_own_release(tmp_path):
+    own = verb("sweep", job(tmp_path, GRAPH), FAKE_UNSUPPORTED_ENGINE=7).trials()[0]
+    assert (own["job_choice"], own["verdict"], own["fidelity"]) == (True, "unsupported", "exact")
+
+
+def test_a_sweep_without_its_candidates_draws_no_conclusion(tmp_path):
+    rules = tmp_path / "job.rules"
+    fault = "cublasLtMatmulAlgoGetHeuristic=crash"
+    swept = verb("sweep", job(tmp_path, LT), "--write-rules", rules, FAKE_FAULT=fault)
+    assert (swept.exit_code, json.loads(swept.stdout)["complete"], rules.exists()) == (3, False, False)
+
+
+def test_too_little_workspace_does_not_make_an_algorithm_bad(tmp_path):
+    rules = tmp_path / "job.rules"
+    swept = verb("sweep", job(tmp_path, f"{CLASSIC} workspace_size=0"), "--write-rules", rules)
+    own, twin = [trial for trial in swept.trials() if trial["candidate"].startswith("algo 1 ")]
+    assert (own["reproduced"], twin["verdict"], rules.exists()) == (True, "passed", False)

@@ -41,6 +41,13 @@ Findings dead_context(const Evidence& evidence) {
                     victim->status ? "returned " + *victim->status : "never returned"),
         window_text(evidence, *victim)};
     finding.next = evidence.record_again("--blame");
+    if (evidence.process.is_logged()) {
+      finding.message = fmt::format(
+          "{} found the CUDA context dead, with {}. Kernels run later than their launch, so an earlier one "
+          "is the likely cause.",
+          evidence.trace.node(victim->call)->type(), cuda_error_text(victim->context_error));
+      finding.evidence = {"the library's reason: " + evidence.trace.details(*victim)["message"].bytes};
+    }
   }
   if (!launches.empty()) {
     const Value& launch = launches.front();

@@ -10,6 +10,13 @@
 namespace cutape::diagnose {
 
 Findings library_not_used(const Evidence& evidence) {
+  if (evidence.trace.outcomes().empty() && evidence.process.is_logged()) {
+    return {{Severity::warning,
+             Fault::unknown,
+             "The log holds no computation and no failure, so it says nothing about the job's health.",
+             {},
+             "import the part of the log where the job fails, or " + evidence.record_again("-o job.db")}};
+  }
   if (evidence.trace.outcomes().empty()) {
     Finding finding{
         Severity::warning,

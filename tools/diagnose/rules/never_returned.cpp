@@ -23,6 +23,11 @@ Findings never_returned(const Evidence& evidence) {
       finding.severity = Severity::warning;
       finding.message =
           each.outcome.function + " was left by an exception, a longjmp or the end of its thread.";
+    } else if (process.is_logged()) {
+      finding.severity = Severity::warning;
+      finding.message =
+          fmt::format("The log ends before {} returned: it crashed or hung, or the log is cut off there.",
+                      each.outcome.function);
     } else if (process.ending == "running") {
       if (seconds < hang_seconds) continue;
       finding.message = fmt::format("{} has not returned after {:.0f} s.", each.outcome.function, seconds);

@@ -75,8 +75,8 @@ Findings no_engine(const Evidence& evidence) {
                (outcome.category == "compute" || contains(outcome.summary, "ENGINEHEUR_RESULTS") ||
                 outcome.summary.starts_with("heuristic:"));
       });
-  if (by_problem.empty() && evidence.job_failed() && last != evidence.outcomes.rend() && last->succeeded() &&
-      last->category != "compute") {
+  if (by_problem.empty() && (evidence.job_failed() || evidence.process.is_logged()) &&
+      last != evidence.outcomes.rend() && last->succeeded() && last->category != "compute") {
     const Case heuristic = evidence.open(*last);
     const Value& outputs = heuristic.details["outputs"];
     if (outputs.node && outputs["elementCount"].as_integer() + outputs["returnAlgoCount"].as_integer() +

@@ -48,7 +48,12 @@ Finding judge(const Evidence& evidence, const Captured& captured, const store::O
                 evidence.command("replay", outcome.call))
           : evidence.record_again(fmt::format("--capture {}@{}", call_id(outcome.call), capture.occurrence)),
       outcome.call};
-  if (check.non_finite > 0) {
+  const auto output = tensor_of(captured, capture.damaged_outputs.front().key);
+  const std::string overlap =
+      output ? replay::overlap_of({captured.call, capture.tensors(*captured.call), {}, {}}, *output) : "";
+  if (check.non_finite > 0 && !overlap.empty()) {
+    finding.evidence.push_back(overlap);
+  } else if (check.non_finite > 0) {
     finding.fault = Fault::library;
     finding.message += " The true result is finite.";
     finding.evidence.push_back(
@@ -59,6 +64,11 @@ Finding judge(const Evidence& evidence, const Captured& captured, const store::O
     finding.next =
         "scale the inputs down or use a wider type; under loss scaling, an overflow now and then is expected";
   } else {
+    // The -inf of a mask can do that.
+    if (check.why_unchecked.empty())
+      finding.message =
+          fmt::format("{} gave NaN or Inf in {}, and returned success.", evidence.open(outcome).title(),
+                      names_text(captured, capture.damaged_outputs));
     finding.evidence.push_back(
         "the CPU reference cannot say whose fault it is: " +
         (check.why_unchecked.empty() ? "the true value there is not finite either" : check.why_unchecked));

@@ -9,16 +9,28 @@
 
 namespace cutape::diagnose {
 
+namespace {
+
+// Another process's, which an all-reduce would hand on.
+bool follows_damage(const store::Trace& trace, const store::Event& event) {
+  return std::ranges::any_of(captures_of(trace), [&](const Captured& other) {
+    return other.event.started_ns < event.started_ns && !other.recording.capture.damaged_outputs.empty();
+  });
+}
+
+}  // namespace
+
 Findings non_finite_input(const Evidence& evidence) {
   for (const Captured& captured : evidence.captures) {
     const problem::Capture& capture = captured.recording.capture;
     const auto outcome = std::ranges::find(evidence.outcomes, captured.event.call, &store::Outcome::call);
     if (capture.damaged_inputs.empty() || outcome == evidence.outcomes.end()) continue;
+    if (follows_damage(evidence.trace, captured.event)) return {};
     Finding finding{
         Severity::error,
         Fault::job,
-        fmt::format("{} only received the damage: NaN or Inf was already in {}, and no watched call before "
-                    "it had made any.",
+        fmt::format("{} only received the damage: NaN or Inf was already in {}, and no watched call was seen "
+                    "to make any before it.",
                     evidence.open(*outcome).title(), names_text(captured, capture.damaged_inputs)),
         damage_lines(captured, capture.damaged_inputs),
         "look at what computes that input before this line: the data, or a kernel outside cuDNN and cuBLAS",

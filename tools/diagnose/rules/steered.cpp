@@ -1,5 +1,8 @@
 // The job did not choose freely.
 
+#include <algorithm>
+
+#include "schema/problem/rules.hpp"
 #include "tools/diagnose/rules.hpp"
 #include "tools/diagnose/steering.hpp"
 
@@ -11,15 +14,20 @@ Findings steered(const Evidence& evidence) {
   Finding finding{Severity::note, Fault::job, "This run was steered by --rules or --max-workspace.",
                   steering.idle};
   finding.evidence.insert(finding.evidence.end(), steering.applied.begin(), steering.applied.end());
-  if (!steering.applied.empty() && evidence.job_failed() && !evidence.failures.empty() &&
-      evidence.failures.front().status_has("NOT_SUPPORTED")) {
+  const auto was_starved = [&](const Case& failure) {
+    const std::string ending = " for " + problem::problem_text(*failure.call);
+    return failure.status_has("NOT_SUPPORTED") &&
+           std::ranges::any_of(steering.applied,
+                               [&](const std::string& line) { return line.ends_with(ending); });
+  };
+  if (evidence.job_failed() && !evidence.failures.empty() && was_starved(evidence.failures.front())) {
     finding.severity = Severity::error;
     finding.message = "The job found no candidate to run, after --rules or --max-workspace had hidden some.";
     finding.next = "loosen them; `" + evidence.command("sweep", evidence.failures.front().outcome.call) +
                    "` lists what there is";
     finding.call = evidence.failures.front().outcome.call;
     for (const Case& each : evidence.failures) {
-      if (each.status_has("NOT_SUPPORTED")) finding.also_explains.push_back(each.outcome.call);
+      if (was_starved(each)) finding.also_explains.push_back(each.outcome.call);
     }
   }
   return {finding};

@@ -26,7 +26,7 @@ Findings unexplained(const Evidence& evidence) {
       finding.message = each.account() + ".";
       finding.evidence.push_back("the library's reason: " + each.outcome.message);
     }
-    if (evidence.process.gpus.empty() && each.outcome.category != "setup") {
+    if (evidence.process.gpus.empty() && !evidence.process.is_logged() && each.outcome.category != "setup") {
       finding.evidence.emplace_back(evidence.process.library("libcuda.so") == nullptr
                                         ? "the process had not loaded an NVIDIA driver"
                                         : "the process had no usable GPU");

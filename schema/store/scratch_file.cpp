@@ -1,0 +1,25 @@
+#include "schema/store/scratch_file.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cstring>
+
+#include "schema/model/error.hpp"
+
+namespace cutape::store {
+
+ScratchFile::ScratchFile(const std::filesystem::path& folder) {
+  std::string name = folder / ".cutape-XXXXXX";
+  const int descriptor = mkstemp(name.data());
+  if (descriptor < 0)
+    throw BadInput(fmt::format("cannot write in {}: {}", folder.string(), std::strerror(errno)));
+  close(descriptor);
+  path_ = name;
+}
+
+ScratchFile::~ScratchFile() {
+  unlink(path_.c_str());
+}
+
+}  // namespace cutape::store

@@ -1,0 +1,78 @@
+"""An exported program makes the job's call, and shows the faults that are planted in the fake libraries."""
+
+import pytest
+from driving import cutape
+from exporting import build_export, export
+from fake_job import FAKES, job, on_fakes
+from job_variants import CASES
+
+LIBRARIES = [
+    FAKES / f"lib{name}" for name in ("cudnn.so.9", "cublas.so.13", "cublasLt.so.13", "cudart.so.13")
+]
+FLOATS = "Atype=0 Btype=0 Ctype=0 Dtype=0"
+REQUESTS = [(case.name, case.function) for case in CASES] + [
+    ("sgemm pointer_mode=1 C=managed+4  B=@A", "cublasSgemm_v2"),
+    (f"lt_matmul {FLOATS} D=@C algo=null", "cublasLtMatmul"),
+    ("graph heuristic=2 workspace=null", "cudnnBackendExecute"),
+]
+
+
+def built(original, function, *arguments, **variables):
+    folder = original.trace.parent / "export"
+    export(
+        original.trace,
+        folder,
+        original.call(function),
+        *arguments,
+        env={"LD_LIBRARY_PATH": FAKES, **variables},
+    )
+    return build_export(folder, LIBRARIES)
+
+
+@pytest.mark.parametrize(("request_text", "function"), REQUESTS)
+def test_the_library_receives_what_the_job_gave_it(request_text, function, tmp_path):
+    original = job(tmp_path, request_text)
+    again = on_fakes(tmp_path, built(original, function), recorded=True)
+    assert f"{function}: expected success, actual" in again.stdout
+    assert again.call(function) == original.call(function)
+    assert again.received(function) == original.received(function)
+
+
+@pytest.mark.parametrize(
+    ("request_text", "function"),
+    [("sgemm", "cublasSgemm_v2"), ("graph fused=0", "cudnnBackendExecute")],
+)
+def test_it_exits_with_1_when_a_fault_shows(request_text, function, tmp_path):
+    original = job(tmp_path, request_text)
+    program = built(original, function, "--timeout", "2", "--repeat", "2", FAKE_FAULT=f"{function}=wrong")
+    healthy = on_fakes(tmp_path, program, recorded=False)
+    assert (healthy.exit_code, healthy.stdout.splitlines()[-1]) == (0, "no fault shows")
+    for fault, words in [
+        ("wrong", "<- wrong"),
+        ("nan", "NaN or Inf in"),
+        ("overrun", "bytes written after"),
+        ("crash", "a crash"),
+        ("hang", "a hang"),
+        ("13", "expected success, actual"),
+    ]:
+        faulty = on_fakes(tmp_path, program, recorded=False, FAKE_FAULT=f"{function}={fault}")
+        assert faulty.exit_code == 1, fault
+        assert words in faulty.stdout
+
+
+def test_recorded_tensors_come_from_files_beside_it(tmp_path):
+    original = job(tmp_path, "sgemm A_holds=1,-2,0.25 B_holds=3,0.5,-1,7,2 C_holds=5", CUTAPE_CAPTURE="*")
+    program = built(original, "cublasSgemm_v2")
+    assert on_fakes(tmp_path, program, recorded=False).exit_code == 0
+    data = program.with_name("A.bin")
+    data.write_bytes(bytes(len(data.read_bytes())))
+    assert on_fakes(tmp_path, program, recorded=False).exit_code == 1
+    data.unlink()
+    assert on_fakes(tmp_path, program, recorded=False).exit_code == 3
+
+
+def test_a_folder_with_files_in_it_is_left_alone(tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / "mine").touch()
+    refused = cutape("export", job(tmp_path, "sgemm").trace, "-o", tmp_path / "out")
+    assert (refused.returncode, [path.name for path in (tmp_path / "out").iterdir()]) == (2, ["mine"])

@@ -1,0 +1,152 @@
+"""The libraries' own logs, clean and as people paste them."""
+
+import gzip
+import itertools
+import re
+
+import pytest
+from driving import PROGRAMS, ROOT, cutape, cutape_json, function_counts, query, run
+from exporting import check_syntax, export
+from traces.fixtures import NO_GPU, fixture
+
+CONVOLUTION = "conv fwd fp16 x[2,8,16,16] NCHW w[16,8,3,3] pad 1 engine 28"
+LOGS = sorted(path.name.removesuffix(".log.gz") for path in (ROOT / "tests" / "logs").iterdir())
+
+
+def log(name):
+    return gzip.decompress((ROOT / "tests" / "logs" / f"{name}.log.gz").read_bytes()).decode()
+
+
+def imported(folder, *contents):
+    paths = [folder / f"{len(list(folder.iterdir()))}-{number}.txt" for number in range(len(contents))]
+    for path, content in zip(paths, contents):
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    result = cutape("import", *paths, "-o", paths[0].with_suffix(".db"))
+    assert result.returncode == 0, result.stderr
+    return paths[0].with_suffix(".db")
+
+
+def calls(trace):
+    return sorted(query(trace, "SELECT call, function, summary, status, count FROM calls"), key=str)
+
+
+def summaries(trace, function):
+    return [summary for (summary,) in query(trace, "SELECT summary FROM calls WHERE function = ?", function)]
+
+
+def each_line(change):
+    return lambda text: "\n".join(change(number, line) for number, line in enumerate(text.split("\n")))
+
+
+PASTINGS = {
+    "unindented": each_line(lambda _, line: re.sub(" +", " ", line.strip())),
+    "crlf_and_mark": lambda text: "\ufeff" + text.lstrip().replace("\n", "\r\n"),
+    "utf16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "utf16_unmarked": lambda text: text.encode("utf-16-be"),
+    "gzip": lambda text: gzip.compress(text.encode()),
+    "quoted_with_prose": each_line(
+        lambda number, line: f"> {line}" + "\nIt broke here! See 3/4:" * (number % 7 == 0)
+    ),
+    "timestamps": each_line(lambda number, line: f"2026-01-02T03:04:{number / 100:09.6f}Z [rank0]: {line}"),
+    "numbered": each_line(lambda number, line: f"{number:6}\t{line}"),
+    "from_a_browser": each_line(lambda _, line: "\x1b[32m" + line.replace("  ", "\xa0 ") + "\x1b[0m  "),
+}
+
+
+@pytest.mark.parametrize("name", LOGS)
+def test_a_pasted_log_reads_like_a_clean_one(name, tmp_path):
+    clean = calls(imported(tmp_path, log(name)))
+    assert clean
+    for how, paste in PASTINGS.items():
+        assert calls(imported(tmp_path, paste(log(name)))) == clean, how
+
+
+def test_the_lines_of_two_ranks_may_alternate(tmp_path):
+    one, other = log("cudnn-9.19-attention"), log("cudnn-9.14-classic")
+    pairs = itertools.zip_longest(one.split("\n"), other.split("\n"), fillvalue="")
+    mixed = imported(tmp_path, "".join(f"0: {left}\n1: {right}\n" for left, right in pairs))
+    assert calls(mixed) == calls(imported(tmp_path, one, other))
+    assert query(mixed, "SELECT count(*) FROM process") == [(2,)]
+
+
+def test_the_three_logs_of_one_job_become_one_process(tmp_path):
+    trace = imported(tmp_path, log("cudnn-9.19"), log("cublas-13.1"), log("cublaslt-13.1"))
+    counts = function_counts(trace)
+    assert (counts["cudnnBackendExecute"], counts["cublasGemmEx"], counts["cublasLtMatmul"]) == (3, 5, 1)
+    assert summaries(trace, "cudnnBackendExecute")[0] == CONVOLUTION
+    assert "gemm fp16 TN m 512 n 512 k 32" in summaries(trace, "cublasGemmEx")[0]
+    assert "matmul fp16 TN m 32 n 512 k 16 +bias algo 66 tile 8x64" in summaries(trace, "cublasLtMatmul")
+    assert query(trace, "SELECT DISTINCT pid, version FROM libraries") == [(619, "9.19.0"), (619, "13.1.0")]
+    assert cutape("diagnose", trace).returncode == 0
+    ids = [call for (call,) in query(trace, "SELECT id FROM call WHERE category = 'compute'")]
+    for call in ids:
+        export(trace, tmp_path / call, call, "--cpu")
+    check_syntax([tmp_path / call for call in ids])
+
+
+def test_what_a_log_lacks_is_said(tmp_path):
+    trace = imported(tmp_path, log("cublas-13.1"))
+    assert "the log lacks alpha, which is taken for 1" in cutape_json("show", trace)["inferred"]
+    assert "success (inferred)" in cutape("list", trace).stdout
+
+
+def test_imported_calls_are_those_that_were_recorded(tmp_path):
+    classic = imported(tmp_path, log("cudnn-9.14-classic"))
+    assert summaries(classic, "cudnnConvolutionForward") == summaries(
+        fixture("legacy_conv_4", tmp_path), "cudnnConvolutionForward"
+    )
+    for text in (log("cudnn-9.19-attention"), re.sub(".*apiLog.*", "", log("cudnn-9.19-attention"))):
+        backward = summaries(imported(tmp_path, text), "cudnnBackendExecute")[1]
+        assert backward == "attention bwd bf16 q[2,4,320,64] keys 320 19 ops engine 6"
+
+
+def first_finding(trace):
+    return cutape_json("diagnose", trace)["findings"][0]
+
+
+def test_failures_are_diagnosed(tmp_path):
+    assert first_finding(imported(tmp_path, log("cudnn-9.19-errors-only")))["rule"] == "dead-context"
+    assert first_finding(imported(tmp_path, log("cudnn-9.19-no-engine")))["rule"] == "no-engine"
+    refused = first_finding(imported(tmp_path, log("cublas-13.1-refused")))
+    assert "lda is 64 and must be at least m = 192" in refused["message"]
+
+
+def test_a_status_may_show_only_in_the_error_string_after_it(tmp_path):
+    trace = imported(tmp_path, log("cudnn-8.9-no-gpu"))
+    sql = "SELECT status FROM calls WHERE function = 'cudnnConvolutionForward'"
+    assert query(trace, sql) == [("CUDNN_STATUS_BAD_PARAM",)]
+    assert summaries(trace, "cudnnBackendExecute") == [
+        "conv fwd fp32 x[1,2,8,8] NCHW w[2,2,3,3] pad 1 engine 0"
+    ]
+
+
+@pytest.mark.parametrize(
+    "mistake", ["classic_descriptor", "output_shape", "same_output_twice", "null_cudnn_handle"]
+)
+def test_a_fresh_log_of_the_real_library_replays_its_failure(mistake, tmp_path):
+    variables = {**NO_GPU, "CUDNN_LOGLEVEL_DBG": 3, "CUDNN_LOGDEST_DBG": "stdout"}
+    trace = imported(tmp_path, run(PROGRAMS / "host_failure_job", mistake, env=variables).stdout)
+    assert cutape_json("replay", trace, env=NO_GPU)["trials"][0]["reproduced"]
+
+
+def test_a_log_that_is_cut_off_gives_no_call_that_was_not_made(tmp_path):
+    text = log("cudnn-9.19")
+    start = text.index("I! CuDNN (v91900 56) function cudnnBackendExecute()")
+    end = text.index("i! Time", start)
+    for cut in range(start + 60, end, 211):
+        trace = imported(tmp_path, text[start:cut])
+        lacks = query(trace, "SELECT value FROM arguments WHERE path = 'lacking'")
+        assert lacks or summaries(trace, "cudnnBackendExecute") == [CONVOLUTION]
+    whole = text.index("\n", text.index("Process=", end)) + 1
+    assert "cut off" in first_finding(imported(tmp_path, text[:whole]))["message"]
+    halved = gzip.compress(text.encode())[:30_000]
+    assert "could be read only in part" in cutape("list", imported(tmp_path, halved)).stderr
+
+
+def test_text_with_no_log_is_refused_by_name(tmp_path):
+    (tmp_path / "notes.txt").write_text("RuntimeError: cuDNN error: CUDNN_STATUS_EXECUTION_FAILED\n")
+    refused = cutape(
+        "import", ROOT / "tests/logs/cublas-13.1.log.gz", tmp_path / "notes.txt", "-o", tmp_path / "t.db"
+    )
+    assert (refused.returncode, [path.name for path in tmp_path.iterdir()]) == (2, ["notes.txt"])
+    assert "notes.txt holds no cuDNN, cuBLAS or cuBLASLt log" in refused.stderr

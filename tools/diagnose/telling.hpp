@@ -1,0 +1,34 @@
+// Parts of a trace in words, as the terminal and the reports both give them.
+#pragma once
+
+#include "schema/store/trace.hpp"
+
+namespace cutape::diagnose {
+
+// "success", "BAD_PARAM" or "never returned".
+std::string brief_status(const store::Trace& trace, const store::Outcome& outcome);
+
+// A real failure, or a computation of the job's own. The rest is mostly descriptors that were never executed.
+bool matters(const store::Outcome& outcome);
+
+// What there is to tell of one way in which a call ended.
+struct Account {
+  Account(const store::Trace& trace, const store::Outcome& outcome);
+
+  // Python's frames and then the native ones, innermost first.
+  [[nodiscard]] std::vector<std::string> stack_lines(const store::Trace& trace) const;
+  [[nodiscard]] const char* stack_title() const {
+    return stack_is_own ? "stack" : "first seen at (another occurrence of the same call)";
+  }
+
+  std::optional<store::Event> event;
+  Value details;
+  Value stack;
+  bool stack_is_own = true;
+};
+
+// "NVIDIA H100 80GB HBM3 (sm_90, 132 SMs)", and "13.0" of 13000.
+std::string gpu_text(const std::string& name, int compute_capability, int multiprocessors);
+std::string cuda_version_text(std::int64_t version);
+
+}  // namespace cutape::diagnose

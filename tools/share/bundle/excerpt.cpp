@@ -1,0 +1,214 @@
+#include "tools/share/bundle/excerpt.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "schema/model/error.hpp"
+#include "schema/model/text.hpp"
+#include "schema/problem/summary.hpp"
+#include "schema/store/bundle_file.hpp"
+#include "schema/store/writer.hpp"
+#include "tools/diagnose/sweeps.hpp"
+#include "tools/share/bundle/privacy.hpp"
+
+namespace cutape::bundle {
+namespace {
+
+using store::Outcome;
+
+constexpr std::size_t most_of_a_kind = 24;
+constexpr std::size_t most_trials = 400;
+
+bool takes_text(const std::string& function) {
+  const api::Function* known = api::find_function(function);
+  return known == nullptr ||
+         std::ranges::count(known->parameters, api::Role::text, &api::Parameter::role) > 0;
+}
+
+class Excerpt {
+ public:
+  Excerpt(const store::Trace& trace, const Outcome& call, const diagnose::Captured* data,
+          store::TraceWriter& writer)
+      : trace_(trace),
+        call_(call),
+        data_(data),
+        writer_(writer),
+        process_(trace.process(data != nullptr ? data->event.process : call.process)) {
+    for (Outcome& outcome : trace.outcomes_by_process()) {
+      if (outcome.process == process_.id) own_.push_back(std::move(outcome));
+    }
+  }
+
+  void write() {
+    choose_calls();
+    std::map<std::string, std::int64_t> counts;
+    std::int64_t left_out = process_.dropped_calls;
+    for (Outcome outcome : own_) {
+      if (!calls_.contains(outcome.call)) {
+        ++left_out;
+        continue;
+      }
+      if (const auto event = trace_.event_of(outcome)) events_.push_back(*event);
+      outcome.message = without_paths(outcome.message);
+      writer_.add_call(trace_.node(outcome.call));
+      writer_.add(outcome);
+      if (!outcome.nested) counts[outcome.function] += outcome.count;
+    }
+    for (const auto& [function, count] : counts) writer_.add_count(process_.id, function, count);
+    for (const store::Event& event : events_) write_event(event);
+    write_processes(left_out);
+    write_trials();
+  }
+
+ private:
+  void choose(const auto& is_wanted) {
+    std::size_t count = 0;
+    for (const Outcome& outcome : own_) {
+      if (count < most_of_a_kind && is_wanted(outcome) && !takes_text(outcome.function) &&
+          calls_.insert(outcome.call).second)
+        ++count;
+    }
+  }
+
+  void choose_event(const std::optional<store::Event>& event) {
+    if (!event) return;
+    choose([&](const Outcome& outcome) { return outcome.call == event->call; });
+    if (calls_.contains(event->call)) events_.push_back(*event);
+  }
+
+  // Enough for the rules to conclude what they do of the whole trace.
+  void choose_calls() {
+    calls_.insert(call_.call);
+    if (data_ != nullptr) events_.push_back(data_->event);
+    for (const store::Event& event : trace_.inspected_events()) {
+      if (event.call == call_.call && event.process == process_.id && events_.size() < most_of_a_kind)
+        events_.push_back(event);
+    }
+    const std::string problem = problem::without_algorithm(after(call_.summary, ": "));
+    const auto is_related = [&](const Outcome& outcome) {
+      return !problem.empty() && problem::without_algorithm(after(outcome.summary, ": ")) == problem;
+    };
+    choose([](const Outcome& outcome) { return outcome.really_failed(); });
+    choose([&](const Outcome& outcome) { return outcome.category == "compute" && is_related(outcome); });
+    choose([&](const Outcome& outcome) { return outcome.summary.ends_with(": " + call_.summary); });
+    choose([&](const Outcome& outcome) {
+      return is_related(outcome) &&
+             (contains(outcome.summary, "WORKSPACE_SIZE") || outcome.category == "query");
+    });
+    const std::optional<store::Event> victim = trace_.first_on_dead_context(process_.id);
+    choose_event(victim);
+    if (victim) choose_event(trace_.last_healthy_before(*victim));
+    const auto last = std::ranges::max_element(own_, {}, [](const Outcome& outcome) {
+      return std::pair(outcome.category == "compute" && outcome.summary.starts_with("conv "),
+                       outcome.last_ns);
+    });
+    if (last != own_.end() && last->summary.starts_with("conv ") &&
+        std::ranges::none_of(own_, &Outcome::really_failed) && data_ == nullptr &&
+        trace_.inspected_events().empty())
+      calls_.insert(last->call);
+  }
+
+  void write_tensors(const std::optional<std::vector<problem::StoredTensor>>& tensors) {
+    if (!tensors) return;
+    for (const auto& [key, bytes, chunks] : *tensors) {
+      std::uint64_t left = bytes;
+      for (const std::int64_t chunk : chunks) {
+        const std::uint64_t size = std::min(left, problem::Packing::chunk_bytes);
+        writer_.add_chunk(process_.id, trace_.chunks().read(chunk, size));
+        left -= size;
+      }
+    }
+  }
+
+  void write_event(store::Event event) {
+    if (!written_.insert(event.sequence).second) return;
+    const Value details = trace_.details(event);
+    const bool has_data = data_ != nullptr && event.sequence == data_->event.sequence;
+    std::vector<Field> fields = allowed_details(
+        details, data_ != nullptr || store::category_name(*trace_.node(event.call)) != "compute");
+    const problem::Capture whole(details);
+    problem::Capture capture = has_data ? whole : problem::Capture();
+    capture.occurrence = whole.occurrence;
+    capture.damaged_inputs = whole.damaged_inputs;
+    capture.damaged_outputs = whole.damaged_outputs;
+    write_tensors(capture.before);
+    write_tensors(capture.after);
+    if (event.call == call_.call && (has_data || !capture.damaged_outputs.empty()))
+      std::ranges::move(capture.fields(), std::back_inserter(fields));
+    else
+      event.flags &= ~journal::Flag::inspected;
+    event.details = writer_.add_tree(make_node("details", std::move(fields)));
+    writer_.add(event);
+  }
+
+  void write_processes(std::int64_t left_out) {
+    store::Process copy = privacy_.process(process_);
+    copy.dropped_calls = left_out;
+    writer_.add(copy);
+    for (const NodeRef& fact : trace_.facts(process_.id)) {
+      // "No watched call gave NaN" might not hold for the calls that are left out.
+      if (const NodeRef allowed =
+              fact->type() != "watch" || !trace_.inspected_events().empty() ? privacy_.fact(*fact) : nullptr)
+        writer_.add_fact(process_.id, allowed);
+    }
+    for (const store::Process& other : trace_.processes()) {
+      if (other.host != process_.host || other.pid != process_.parent_pid || other.id == process_.id ||
+          std::ranges::none_of(
+              events_, [&](const store::Event& event) { return !trace_.details(event)["forked"].is_null(); }))
+        continue;
+      copy = privacy_.process(other);
+      copy.dropped_calls = 1;
+      writer_.add(copy);
+    }
+    for (const store::Run& run : trace_.runs()) {
+      if (run.name == process_.run && run.host == process_.host)
+        writer_.add(store::Run{
+            copy.run, copy.host, run.pid, "", run.started_ns, run.ended_ns, run.exit_code, run.signal, {}});
+    }
+  }
+
+  void write_trials() {
+    std::int64_t number = 0;
+    for (const auto& trial : diagnose::stored_trials(trace_, call_.call)) {
+      nlohmann::ordered_json copy = nlohmann::ordered_json::object();
+      for (const char* key : {"call", "function", "summary", "verdict", "status", "reproduced", "fidelity",
+                              "data", "library_version", "engine", "gpu_us", "workspace_bytes", "error",
+                              "numerical_notes", "checked", "candidate", "job_choice", "planned"}) {
+        if (trial.contains(key)) copy[key] = trial[key];
+      }
+      // The reason for a wrong result quotes its numbers.
+      if (trial["reason"].is_string() &&
+          (data_ != nullptr || trial["data"] != "recorded" || trial["verdict"] == "unsupported"))
+        copy["reason"] = without_paths(trial["reason"].get<std::string>().substr(0, 500));
+      if (std::cmp_less(number, most_trials))
+        writer_.add(store::StoredTrial{call_.call, 1, number++, copy.value("library_version", ""),
+                                       copy.value("candidate", ""), copy.value("verdict", ""),
+                                       copy.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)});
+    }
+  }
+
+  const store::Trace& trace_;
+  const Outcome& call_;
+  const diagnose::Captured* data_;
+  store::TraceWriter& writer_;
+  const store::Process& process_;
+  Privacy privacy_;
+  std::vector<Outcome> own_;
+  std::set<Digest> calls_;
+  std::vector<store::Event> events_;
+  std::set<std::int64_t> written_;
+};
+
+}  // namespace
+
+void write_excerpt(const store::Trace& trace, const Outcome& call, const diagnose::Captured* data,
+                   const std::filesystem::path& path, const std::string& name) {
+  if (takes_text(call.function))
+    throw BadInput(call.function +
+                   " may take a file's name, so it cannot go into a bundle; name another call");
+  store::TraceWriter writer(path, name);
+  Excerpt(trace, call, data, writer).write();
+  writer.finish();
+}
+
+}  // namespace cutape::bundle

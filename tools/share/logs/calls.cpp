@@ -1,0 +1,229 @@
+#include "tools/share/logs/calls.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "schema/model/text.hpp"
+#include "schema/store/trace.hpp"
+
+namespace cutape::logs {
+namespace {
+
+// A call's own nested calls are logged before its failure is.
+constexpr std::size_t calls_held = 6;
+constexpr std::size_t most_threads = 4096;
+constexpr std::size_t most_handles = 65536;
+constexpr std::size_t most_held_bytes = 32 << 20;
+constexpr std::size_t most_message_bytes = 4096;
+
+bool computes(const LoggedCall& call) {
+  return call.function->category == api::Category::compute;
+}
+
+// And not what a job does after a failure.
+bool is_work(const LoggedCall& call) {
+  return call.function->returns == api::Returns::status && call.function->effect != api::Effect::destroy;
+}
+
+LoggedCall* latest(std::deque<LoggedCall>& calls, const auto& is_wanted) {
+  const auto found = std::ranges::find_if(calls.rbegin(), calls.rend(), is_wanted);
+  return found != calls.rend() ? &*found : nullptr;
+}
+
+LoggedCall* latest_of(std::deque<LoggedCall>& calls, std::string_view function) {
+  return latest(calls, [&](const LoggedCall& call) { return call.function->name == function; });
+}
+
+std::string status_in(std::string_view text, std::string_view prefix) {
+  text = text.substr(std::min(text.find(prefix), text.size()), 80);
+  return std::string(text.substr(0, text.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ_")));
+}
+
+std::string logged_status(const Entry& entry) {
+  const std::string name = status_in(entry.body, "CUDNN_STATUS_");
+  if (!name.empty()) return name;
+  const std::int64_t version = leading_number(entry.version);
+  return api::status_name(api::Library::cudnn, version < 10000 ? 8 : 9,
+                          static_cast<std::int32_t>(items_of(entry)["status"].number()));
+}
+
+}  // namespace
+
+void CallReader::release(LoggedCall& call, bool is_last) {
+  // cuDNN also warns of what it then gets round by itself, and logs no status for these.
+  if (call.is_warning && computes(call) && !call.function->name.starts_with("cudnnBackend")) {
+    call.inferred = is_last ? "its status is that of a warning with which the log ends"
+                            : "cuDNN warned of " + call.status + ", and may have returned that";
+    if (!is_last) call.status.clear();
+  }
+  held_bytes_ -= std::min(held_bytes_, call.entry.body.size() + call.graph_json.size());
+  visitors_.call(call);
+}
+
+LoggedCall* CallReader::start(Calls& calls, Entry& entry) {
+  const api::Function* function = api::find_function(entry.function);
+  if (function == nullptr) function = api::find_function(entry.function + "_v2");
+  if (function == nullptr || function->library != entry.library) return nullptr;
+  if (calls.size() == calls_held) {
+    const bool spares_first = computes(calls.front()) && std::ranges::count_if(calls, computes) == 1;
+    release(calls[spares_first ? 1 : 0], false);
+    calls.erase(calls.begin() + (spares_first ? 1 : 0));
+  }
+  held_bytes_ += entry.body.size();
+  return &calls.emplace_back(LoggedCall{function, entry});
+}
+
+// The first line is the cause, and the last has what the function returned.
+void CallReader::add_traceback(Calls& calls, Entry& entry) {
+  LoggedCall* heuristic = latest_of(calls, "cudnnBackendGetAttribute");
+  if (heuristic != nullptr && contains(entry.body, "No viable engine")) {
+    held_bytes_ += calls.graph.size();
+    heuristic->entry.body = calls.graph;
+    heuristic->message = entry.body.substr(0, 4 * most_message_bytes);
+    heuristic->found_no_engine = true;
+    return;
+  }
+  std::string status;
+  std::string message;
+  for (const std::string& line : split(entry.body, '\n')) {
+    if (contains(line, "No viable engine")) visitors_.warning(entry, after(line, ": "));
+    if (!contains(line, "CUDNN_STATUS_")) continue;
+    status = status_in(line, "CUDNN_STATUS_");
+    if (message.size() < most_message_bytes)
+      message += after(line, "Reason: ").substr(0, most_message_bytes) + "\n";
+  }
+  if (status.empty() || store::is_success(status)) return;
+  LoggedCall* call = latest_of(calls, entry.function);
+  entry.body.clear();
+  if (call == nullptr || !call->message.empty() || store::is_success(call->status))
+    call = start(calls, entry);
+  if (call == nullptr) return;
+  if (call->status.empty()) call->status = status;
+  call->message = message.substr(0, message.size() - 1);
+  call->is_warning = entry.level == 'W';
+}
+
+void CallReader::add_cudnn(Calls& calls, Entry& entry) {
+  if (entry.level != 'I') return add_traceback(calls, entry);
+  if (entry.function.ends_with("GraphVisualize")) {
+    LoggedCall* call =
+        latest_of(calls, std::string_view(entry.function).substr(0, entry.function.size() - 14));
+    if (call == nullptr || !computes(*call)) return;
+    call->graph_json = after(std::string_view(entry.body).substr(0, entry.body.rfind('}') + 1), "val=");
+    held_bytes_ += call->graph_json.size();
+  } else if (entry.function == "cudnnGetErrorString") {
+    const std::string status = logged_status(entry);
+    const auto has_it = [&](const LoggedCall& call) { return call.status == status; };
+    LoggedCall* call = latest(calls, is_work);
+    if (LoggedCall* warned = latest(calls, has_it); warned != nullptr && computes(*warned))
+      warned->is_warning = false;
+    if (call != nullptr && call->status.empty() && !store::is_success(status) &&
+        std::ranges::none_of(calls, has_it)) {
+      call->status = status;
+      call->inferred = "its status is that of the cudnnGetErrorString after it";
+    }
+    start(calls, entry);
+  } else if (entry.body.size() < 512 && contains(entry.body, "status: type=cudnnStatus_t")) {
+    logs_statuses_ = true;
+    if (LoggedCall* call = latest_of(calls, entry.function)) call->status = logged_status(entry);
+  } else {
+    if (entry.function == "cudnnBackendFinalize" &&
+        contains(std::string_view(entry.body).substr(0, 100), "_OPERATIONGRAPH_")) {
+      held_bytes_ = held_bytes_ + entry.body.size() - std::min(held_bytes_, calls.graph.size());
+      calls.graph = entry.body;
+    }
+    start(calls, entry);
+  }
+}
+
+void CallReader::add_cublas(Calls& calls, Entry& entry) {
+  if (entry.function == "cublasXerbla") {
+    if (calls.empty()) return;
+    calls.back().status = "CUBLAS_STATUS_INVALID_VALUE";
+    calls.back().inferred = "its status follows from the cublasXerbla after it";
+    calls.back().message =
+        fmt::format("parameter number {} had an illegal value", items_of(entry)["info"].number());
+    return;
+  }
+  LoggedCall* call = start(calls, entry);
+  if (call == nullptr) return;
+  if (handles_.size() == most_handles) handles_.clear();
+  const std::string_view body = call->entry.body;
+  const std::pair key(entry.pid, leading_number(body.substr(std::min(body.find("0x"), body.size()))));
+  BlasHandle& handle = handles_[key];
+  call->handle = handle;
+  const std::string_view name = call->function->name;
+  if (name == "cublasDestroy_v2") handle = {};
+  if (name == "cublasSetStream_v2") handle.workspace = handle.workspace_bytes = 0;
+  if (name == "cublasSetPointerMode_v2") handle.pointer_mode = items_of(entry)["mode"].number();
+  if (name != "cublasSetWorkspace_v2") return;
+  const Item items = items_of(entry);
+  handle.workspace = items["workspace"].number();
+  handle.workspace_bytes = items["workspaceSizeInBytes"].number();
+}
+
+void CallReader::add_lt(Calls& calls, Entry& entry) {
+  // cuBLAS calls functions such as cublasLtHSHMatmul, whose three letters are types.
+  const bool is_internal = entry.function.find("Matmul") == 11;
+  if (is_internal) entry.function.erase(8, 3);
+  LoggedCall* call = latest_of(calls, entry.function);
+  if (entry.level == 'T' && call != nullptr && call->entry.level == 'I') {
+    held_bytes_ += entry.body.size() - call->entry.body.size();
+    call->entry = entry;
+  } else if (entry.level == 'E') {
+    const std::string message = std::exchange(entry.body, "").substr(0, most_message_bytes);
+    if (call == nullptr || (call->entry.body.empty() && call->entry.time_ns != entry.time_ns))
+      call = start(calls, entry);
+    if (call == nullptr) return visitors_.warning(entry, message);
+    call->status = unknown_failure;
+    if (call->message.empty()) call->message = message;
+  } else if (entry.level != 'H') {
+    call = start(calls, entry);
+    if (call != nullptr) call->is_internal = is_internal;
+  }
+}
+
+void CallReader::add(Entry& entry) {
+  if (threads_.size() == most_threads || held_bytes_ > most_held_bytes) flush(false);
+  Calls& calls = threads_[{entry.library, entry.pid, entry.thread}];
+  if (entry.library == api::Library::cudnn) add_cudnn(calls, entry);
+  if (entry.library == api::Library::cublas) add_cublas(calls, entry);
+  if (entry.library == api::Library::cublas_lt) add_lt(calls, entry);
+}
+
+// PyTorch's "CUBLAS_STATUS_EXECUTION_FAILED when calling `cublasGemmEx( handle, ...".
+void CallReader::add_other_line(std::string_view line) {
+  const std::size_t at = line.find(" when calling ");
+  const std::string status =
+      at != std::string_view::npos ? status_in(line.substr(0, at), "CUBLAS_STATUS_") : "";
+  if (status.empty()) return;
+  std::string name(line.substr(std::min(line.find("cublas", at), line.size()), 128));
+  name.resize(std::min(name.find_first_of("( `"), name.size()));
+  LoggedCall* last = nullptr;
+  for (auto& [thread, calls] : threads_) {
+    LoggedCall* call = latest(calls, [&](const LoggedCall& each) {
+      return each.function->name == name || each.function->name == name + "_v2";
+    });
+    if (call != nullptr && (last == nullptr || call->entry.time_ns > last->entry.time_ns)) last = call;
+  }
+  if (last == nullptr) return;
+  last->status = status;
+  last->inferred = "its status is that of an error message which names the function";
+}
+
+void CallReader::flush(bool has_ended) {
+  for (auto& [thread, calls] : threads_) {
+    if (calls.empty()) continue;
+    LoggedCall& last = calls.back();
+    last.never_returned = has_ended && logs_statuses_ && last.status.empty() && computes(last) &&
+                          last.entry.is_whole && last.function->name.starts_with("cudnnBackend");
+    const LoggedCall* last_work = latest(calls, is_work);
+    for (LoggedCall& call : calls) release(call, has_ended && &call == last_work);
+  }
+  threads_.clear();
+  held_bytes_ = 0;
+}
+
+}  // namespace cutape::logs

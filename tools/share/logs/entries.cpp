@@ -1,0 +1,194 @@
+#include "tools/share/logs/entries.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <ctime>
+
+#include "schema/model/text.hpp"
+
+namespace cutape::logs {
+namespace {
+
+constexpr std::size_t npos = std::string_view::npos;
+constexpr std::size_t most_streams = 4096;
+constexpr std::size_t most_entry_bytes = 8 << 20;
+constexpr std::size_t most_open_bytes = 32 << 20;
+constexpr std::size_t most_prefix_bytes = 1024;
+
+bool is_digit(char letter) {
+  return letter >= '0' && letter <= '9';
+}
+
+bool is_word(char letter) {
+  return is_digit(letter) || letter == '_' || ((letter | 0x20) >= 'a' && (letter | 0x20) <= 'z');
+}
+
+std::string_view behind(std::string_view text, std::string_view marker) {
+  const std::size_t at = text.find(marker);
+  return at == npos ? std::string_view() : text.substr(at + marker.size());
+}
+
+std::string_view unindented(std::string_view text) {
+  return text.substr(std::min(text.find_first_not_of(" \t"), text.size()));
+}
+
+// The prefix without its times and dates, which differ from line to line.
+std::string label_of(std::string_view prefix) {
+  std::string label;
+  for (std::size_t at = 0; at < prefix.size();) {
+    const std::size_t end = is_digit(prefix[at])
+                                ? std::min(prefix.find_first_not_of("0123456789:.,-/T", at), prefix.size())
+                                : at + 1;
+    const std::string_view part = prefix.substr(at, end - at);
+    if (part != " " &&
+        std::ranges::none_of(part.substr(std::min(part.find_first_not_of("0123456789"), part.size())),
+                             is_digit))
+      label += part;
+    at = end;
+  }
+  return label;
+}
+
+bool starts_entry(std::string_view text) {
+  return (text.starts_with("! CuDNN (v") || text.starts_with("! cuDNN (v") ||
+          text.starts_with("! cuBLAS (v")) &&
+         contains(text, "function ");
+}
+
+}  // namespace
+
+std::int64_t leading_number(std::string_view text) {
+  int base = 10;
+  // cuBLAS writes 0x twice.
+  for (; text.starts_with("0x") || text.starts_with("0X"); base = 16) text.remove_prefix(2);
+  const bool is_negative = text.starts_with('-');
+  std::uint64_t number = 0;
+  std::from_chars(text.data() + (is_negative ? 1 : 0), text.data() + text.size(), number, base);
+  return static_cast<std::int64_t>(is_negative ? -number : number);
+}
+
+// "2026-12-25T08:14:14.114754", in the zone of this machine, since a log names none.
+std::int64_t EntryReader::time_of(std::string_view text) {
+  constexpr std::size_t length = 19;
+  if (text.size() < length) return 0;
+  if (text.substr(0, length) != second_) {
+    second_ = text.substr(0, length);
+    std::string spelled = second_;
+    spelled[10] = ' ';
+    std::tm parts{};
+    parts.tm_isdst = -1;
+    const bool is_time = strptime(spelled.c_str(), "%Y-%m-%d %H:%M:%S", &parts) != nullptr &&
+                         parts.tm_year > 70 && parts.tm_year < 300;
+    second_ns_ = is_time ? std::mktime(&parts) * 1'000'000'000 : 0;
+  }
+  return second_ns_ +
+         (text.substr(length).starts_with('.') ? leading_number(text.substr(length + 1, 6)) * 1000 : 0);
+}
+
+EntryReader::Stream* EntryReader::stream_for(std::string_view prefix, bool creates) {
+  if (latest_ != nullptr && prefix == latest_prefix_) return latest_;
+  const std::string label = label_of(prefix);
+  if (creates && streams_.size() == most_streams) finish();
+  // A prefix that no entry started with, such as a line's number, says nothing.
+  if (!creates && !streams_.contains(label)) return latest_;
+  latest_prefix_ = prefix;
+  return latest_ = &streams_[label];
+}
+
+void EntryReader::open(std::string_view prefix, std::string_view header) {
+  Stream& stream = *stream_for(prefix, true);
+  close(stream);
+  stream.is_open = true;
+  Entry& entry = stream.entry;
+  entry.level = header.front();
+  entry.library = header.substr(3).starts_with("cuBLAS") ? api::Library::cublas : api::Library::cudnn;
+  const std::string_view version = behind(header, "(v");
+  entry.version = version.substr(0, std::min<std::size_t>(version.find_first_not_of("0123456789."), 16));
+  // cuBLAS puts the return type first.
+  std::string_view name = behind(header, "function ");
+  name = name.substr(0, name.find('('));
+  entry.function = name.substr(name.find_last_of(" *") + 1, 128);
+  entry.body.clear();
+  entry.math_mode.clear();
+  entry.time_ns = 0;
+  entry.is_whole = false;
+}
+
+void EntryReader::extend(Stream& stream, std::string_view text, bool is_whole) {
+  Entry& entry = stream.entry;
+  const std::string_view words = unindented(text);
+  if (words.starts_with("Time: ")) {
+    entry.time_ns = time_of(words.substr(6));
+    entry.is_whole = true;
+  } else if (words.starts_with("Process=")) {
+    if (contains(words, "GPU=")) {
+      stream.pid = leading_number(words.substr(8));
+      stream.thread = leading_number(behind(words, "Thread="));
+    }
+    if (is_whole && entry.library == api::Library::cublas)
+      entry.math_mode = behind(words, "MathMode=").substr(0, 256);
+    entry.is_whole = true;
+    close(stream);
+  } else if ((is_whole || words.ends_with(';') || words.ends_with(')') || entry.level != 'I') &&
+             entry.body.size() + text.size() < most_entry_bytes) {
+    entry.body.append(text) += '\n';
+    open_bytes_ += text.size() + 1;
+    if (open_bytes_ > most_open_bytes) finish();
+  }
+}
+
+void EntryReader::close(Stream& stream) {
+  if (!stream.is_open) return;
+  stream.is_open = false;
+  open_bytes_ -= stream.entry.body.size();
+  stream.entry.pid = stream.pid;
+  stream.entry.thread = stream.thread;
+  visitors_.entry(stream.entry);
+  if (stream.entry.body.capacity() > 4096) std::string().swap(stream.entry.body);
+}
+
+void EntryReader::add_lt(std::string_view line, std::size_t marker, bool is_whole) {
+  Entry entry;
+  entry.library = api::Library::cublas_lt;
+  entry.time_ns = marker >= 20 ? time_of(line.substr(marker - 20, 19)) : 0;
+  std::string_view rest = behind(line.substr(marker), "][");
+  entry.thread = leading_number(rest);
+  rest = behind(rest, "][");
+  entry.level = rest.starts_with("Api")     ? 'I'
+                : rest.starts_with("Trace") ? 'T'
+                : rest.starts_with("Error") ? 'E'
+                                            : 'H';
+  rest = behind(rest, "][");
+  entry.function = rest.substr(0, std::min<std::size_t>(rest.find(']'), 128));
+  entry.body = unindented(behind(rest, "]"));
+  entry.is_whole = is_whole;
+  visitors_.entry(entry);
+}
+
+void EntryReader::add(std::string_view line, bool is_whole) {
+  const std::string_view start = line.substr(0, most_prefix_bytes);
+  for (std::size_t mark = 0; (mark = start.find('!', mark + 1)) != npos;) {
+    const char level = line[mark - 1];
+    const std::string_view prefix = line.substr(0, mark - 1);
+    if ((level == 'I' || level == 'W' || level == 'E') && starts_entry(line.substr(mark))) {
+      if (contains(line, "(") && (is_whole || contains(line, "called"))) open(prefix, line.substr(mark - 1));
+      return;
+    }
+    if ((level != 'i' && level != 'w' && level != 'e') || (!prefix.empty() && is_word(prefix.back())))
+      continue;
+    Stream* stream = stream_for(prefix, false);
+    if (stream != nullptr && stream->is_open) extend(*stream, line.substr(mark + 1), is_whole);
+    return;
+  }
+  if (const std::size_t marker = start.find("[cublasLt]["); marker != npos)
+    return add_lt(line, marker, is_whole);
+  visitors_.other_line(line);
+}
+
+void EntryReader::finish() {
+  for (auto& [label, stream] : streams_) close(stream);
+  streams_.clear();
+  latest_ = nullptr;
+}
+
+}  // namespace cutape::logs

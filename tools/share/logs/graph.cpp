@@ -1,0 +1,270 @@
+// cuDNN's graph interface. A logged plan is put into cuDNN's JSON form of one, which cutape reads already.
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "schema/model/names.hpp"
+#include "schema/model/text.hpp"
+#include "schema/problem/graph.hpp"
+#include "schema/problem/plan_json.hpp"
+#include "tools/share/logs/reconstruction.hpp"
+
+namespace cutape::logs {
+namespace {
+
+using Json = nlohmann::json;
+
+struct Renaming {
+  std::string_view kind;  // how the operation's starts
+  std::string_view logged;
+  std::string_view key;        // empty to leave it out
+  std::string_view type = {};  // of an enumerator that is logged as a number
+};
+
+constexpr auto renamings = std::to_array<Renaming>({
+    {"CONVOLUTION", "computeType", "mathPrec"},
+    {"CONVOLUTION", "nbDims", ""},
+    {"CONVOLUTION", "upperPadA", "pad_upper"},
+    {"CONVOLUTION", "lowerPadA", "pad_lower"},
+    {"CONVOLUTION", "strideA", "stride"},
+    {"CONVOLUTION", "dilationA", "dilation"},
+    {"POINTWISE", "mode", "pointwiseMode"},
+    {"POINTWISE", "ReluUpperClip", "upperClip"},
+    {"POINTWISE", "ReluLowerClip", "lowerClip"},
+    {"POINTWISE", "ReluLowerClipSlope", "lowerClipSlope"},
+    {"POINTWISE", "SoftplusBeta", "beta"},
+    {"POINTWISE", "EluAlpha", "alpha"},
+    {"REDUCTION", "reduceOp", "reductionOp"},
+    {"RESHAPE", "inputDesc", "X"},
+    {"RESHAPE", "outputDesc", "Y"},
+    {"GEN_STATS", "mode", ""},
+    {"GEN_STATS", "prec", "mathPrec"},
+    {"NORM", "mode", "mode", "cudnnBackendNormMode_t"},
+    {"NORM", "fmode", "fmode", "cudnnBackendNormFwdPhase_t"},
+    {"NORM", "inRunMeanDesc", "InRunningMean"},
+    {"NORM", "inRunVarDesc", "InRunningVar"},
+    {"NORM", "outRunMeanDesc", "OutRunningMean"},
+    {"NORM", "outRunVarDesc", "OutRunningVar"},
+    {"RNG", "distribution", "distribution", "cudnnRngDistribution_t"},
+    {"RNG", "bernoulliProbability", "bernoulli_dist_probability"},
+    {"RNG", "normalDistMean", ""},
+    {"RNG", "normalDistStdDev", ""},
+    {"RNG", "uniformMax", ""},
+    {"RNG", "uniformMin", ""},
+});
+
+class PlanReader {
+ public:
+  explicit PlanReader(Reconstruction& made) : made_(made) {}
+
+  // Null if the log does not give the whole of it.
+  NodeRef config(std::span<const Item> operations, const Item& engine, std::string_view graph_json) {
+    Json plan = {{"engine", {{"engineId", engine["engine_id"].number()}, {"knobChoices", Json::object()}}}};
+    for (const Item& knob : engine["knobDesc"].children)
+      plan["engine"]["knobChoices"][std::string(knob.name)] = knob.number();
+    Json& graph = plan["operationGraph"] = {{"nodes", Json::array()}, {"tensors", Json::array()}};
+    for (const Item& operation : operations) {
+      Json node = {{"operation", operation.type}};
+      add_members(node, problem::operation_kind(operation.type), operation);
+      graph["nodes"].push_back(std::move(node));
+    }
+    for (const auto& [uid, tensor] : tensors_) graph["tensors"].push_back(tensor_json(*tensor));
+    const NodeRef from_text = operations.empty() || !is_whole_ ? nullptr : convert(plan);
+    // The JSON has settings that the text leaves out.
+    const auto shallow = [](int depth, Json::parse_event_t /*event*/, const Json& /*parsed*/) {
+      return depth < 8;
+    };
+    if (const Json fuller = Json::parse(graph_json, shallow, false); fuller.contains("operationGraph")) {
+      graph = fuller["operationGraph"];
+      if (NodeRef from_json = convert(plan)) return from_json;
+    }
+    if (from_text) note_what_text_lacks(problem::Graph(from_text));
+    return from_text;
+  }
+
+  [[nodiscard]] const Item* tensor(std::int64_t uid) const {
+    return tensors_.contains(uid) ? tensors_.at(uid) : nullptr;
+  }
+
+ private:
+  static NodeRef convert(const Json& plan) {
+    return problem::config_from_plan_json(plan.dump(-1, ' ', false, Json::error_handler_t::replace));
+  }
+
+  Json tensor_json(const Item& tensor) {
+    is_whole_ = is_whole_ && tensor["isVirtual"];
+    return {{"name", std::to_string(tensor["uid"].number())},
+            {"dataType", tensor["type"].word()},
+            {"dim", tensor["dimA"].numbers()},
+            {"stride", tensor["strideA"].numbers()},
+            {"isVirtual", tensor["isVirtual"].number() != 0},
+            {"isByValue", tensor["isByVal"].number() != 0},
+            {"vectCount", 1},
+            {"vectDim", -1},
+            {"ptrAlignment", tensor["alignmentInBytes"].number()},
+            {"reordering", "CUDNN_TENSOR_REORDERING_NONE"}};
+  }
+
+  void add_members(Json& node, const std::string& kind, const Item& holder) {
+    for (const Item& item : holder.children) {
+      const auto* renamed = std::ranges::find_if(renamings, [&](const Renaming& each) {
+        return kind.starts_with(each.kind) && each.logged == item.name;
+      });
+      const std::string key(renamed != renamings.end() ? renamed->key : item.name);
+      if (key.empty() || item.is_pointer() || item.word() == "CUDNN_NOT_PROPAGATE_NAN") continue;
+      if (item.type == names::tensor) {
+        // An optional tensor that was never set is logged too.
+        if (item["nbDims"].number() < 0) continue;
+        tensors_.try_emplace(item["uid"].number(), &item);
+        node[key] = std::to_string(item["uid"].number());
+      } else if (!item.children.empty()) {
+        add_members(node, kind, item);
+      } else if (renamed != renamings.end() && !renamed->type.empty()) {
+        node[key] = api::enumerator_name(renamed->type, item.number());
+      } else {
+        node[key] = item.value.starts_with('[')      ? Json(item.numbers())
+                    : item.type.starts_with("cudnn") ? Json(item.word())
+                    : item.type.starts_with("int")   ? Json(item.number())
+                                                     : Json(item.real());
+      }
+    }
+  }
+
+  void note_what_text_lacks(const problem::Graph& graph) {
+    made_.infer(
+        "a log does not show vectorised, reordered or ragged tensors, or a matmul's sequence lengths; there "
+        "are taken to be none");
+    for (const problem::Operation& operation : graph.operations) {
+      if (operation.pointwise_mode() == "GEN_INDEX" && operation.setting("POINTWISE_AXIS").is_null())
+        made_.lack("the axis of a GEN_INDEX");
+      if (operation.pointwise_mode().starts_with("SWISH"))
+        made_.infer("the log lacks swish's beta, which is taken for 1");
+      if (operation.kind == "RNG") made_.lack("the seed and offset of an RNG");
+    }
+  }
+
+  Reconstruction& made_;
+  std::map<std::int64_t, const Item*> tensors_;
+  bool is_whole_ = true;
+};
+
+Value handle_of(const Item& item) {
+  return item.is_pointer() ? Value{} : Value::tree(make_node("cudnnHandle_t"));
+}
+
+NodeRef plan_of(const NodeRef& config) {
+  return make_node(names::plan)
+      ->with(names::plan_config, Value::tree(config))
+      ->with("CUDNN_ATTR_EXECUTION_PLAN_HANDLE", handle_of({}));
+}
+
+// Adds the variant pack, and the scalars that it passes by value.
+void add_pack(std::vector<Field>& fields, const Item& pack, const problem::Graph& graph,
+              const PlanReader& reader, Reconstruction& made) {
+  std::vector<std::pair<std::int64_t, std::int64_t>> addresses;
+  for (const Item& item : pack.children) {
+    if (item.name.starts_with("Uid="))
+      addresses.emplace_back(leading_number(item.name.substr(4)), item.number());
+  }
+  const auto made_up_address = [&] { return (std::ssize(addresses) + 1) << Buffer::max_alignment_log2; };
+  for (const problem::GraphTensor& tensor : graph.tensors) {
+    if (tensor.is_virtual ||
+        std::ranges::count(addresses, tensor.uid, [](const auto& entry) { return entry.first; }) > 0 ||
+        pack["Workspace"])
+      continue;
+    made.infer("the log lacks some tensors' addresses; each gets an aligned buffer of its own");
+    addresses.emplace_back(tensor.uid, made_up_address());
+  }
+  std::vector<std::int64_t> uids;
+  std::vector<Value> pointers;
+  std::vector<Field> scalars;
+  for (const auto& [uid, address] : addresses) {
+    const problem::GraphTensor* tensor = graph.tensor(uid);
+    const std::string path = join_path("variantPack", names::pack_pointers) +
+                             (addresses.size() == 1 ? "" : item_name(uids.size()));
+    uids.push_back(uid);
+    if (tensor == nullptr || !tensor->by_value || tensor->layout.element == nullptr) {
+      pointers.push_back(made.buffer(path, address));
+      continue;
+    }
+    const Item* logged = reader.tensor(uid);
+    const bool is_known = logged != nullptr && (*logged)["value"];
+    made.infer(is_known ? "the log rounds scalars to six digits"
+                        : "the log lacks a scalar that is passed by value, which is taken for 1");
+    pointers.push_back(Value::buffer({Space::host, 0}));
+    scalars.push_back(
+        {std::to_string(uid), typed_real(*tensor->layout.element, is_known ? (*logged)["value"].real() : 1)});
+  }
+  if (!pack["Workspace"])
+    made.infer("the log lacks the workspace, which is taken to be aligned and large enough");
+  const Value workspace = made.buffer(join_path("variantPack", names::pack_workspace),
+                                      pack["Workspace"] ? pack["Workspace"].number() : made_up_address());
+  fields.push_back({"variantPack", Value::tree(problem::finalized(
+                                       make_node(names::pack)
+                                           ->with(names::pack_uids, Value::integers(uids))
+                                           ->with(names::pack_pointers, problem::one_or_list(pointers))
+                                           ->with(names::pack_workspace, workspace)))});
+  if (!scalars.empty())
+    fields.push_back(
+        {std::string(names::by_value), Value::tree(make_node(names::by_value, std::move(scalars)))});
+}
+
+// Of a plan, configuration, engine, graph or operation, as it is before it is finalized.
+NodeRef finalized_descriptor(const Item& descriptor, PlanReader& reader) {
+  const Item& config = descriptor.type == names::plan ? descriptor["engcfg"] : descriptor;
+  const Item& engine = config.type == names::config ? config["engine"] : config;
+  const Item& graph = engine.type == names::engine ? engine["opGraph"] : engine;
+  const bool is_operation = graph.type.starts_with("CUDNN_BACKEND_OPERATION_");
+  if (graph.type != names::graph && !is_operation) return nullptr;
+  const NodeRef whole = reader.config(is_operation ? std::span(&graph, 1) : graph.children, engine, "");
+  if (!whole || descriptor.type == names::plan) return whole ? plan_of(whole) : nullptr;
+  Value part = Value::tree(whole);
+  for (const std::string_view inner : {names::config_engine, names::engine_graph, names::graph_operations}) {
+    if (part.node->type() != descriptor.type) part = Value(part[inner]);
+  }
+  return part.node->without(names::finalized);
+}
+
+std::vector<Field> heuristic_arguments(const NodeRef& graph, Reconstruction& made) {
+  const auto named = [](const char* type, const char* name) {
+    return Value::enumerator(type, api::enumerator_value(type, name).value_or(0));
+  };
+  made.infer("the log lacks the heuristic, which is taken for mode A on the graph that was finalized last");
+  const NodeRef heuristic =
+      make_node(names::heuristic)
+          ->with(names::heuristic_graph, Value::tree(problem::finalized(graph)))
+          ->with("CUDNN_ATTR_ENGINEHEUR_MODE", named("cudnnBackendHeurMode_t", "CUDNN_HEUR_MODE_A"));
+  return {{"descriptor", Value::tree(problem::finalized(heuristic))},
+          {"attributeName", named("cudnnBackendAttributeName_t", "CUDNN_ATTR_ENGINEHEUR_RESULTS")},
+          {"attributeType", named("cudnnBackendAttributeType_t", "CUDNN_TYPE_BACKEND_DESCRIPTOR")},
+          {"requestedElementCount", Value::integer(1)},
+          {"elementCount", Value::marker(Kind::output)},
+          {"arrayOfElements", Value::marker(Kind::output)}};
+}
+
+}  // namespace
+
+std::vector<Field> graph_arguments(const api::Function& function, const Item& items,
+                                   std::string_view graph_json, Reconstruction& made) {
+  PlanReader reader(made);
+  const NodeRef descriptor = finalized_descriptor(items["descriptor"], reader);
+  if (descriptor && function.name == "cudnnBackendFinalize") return {{"descriptor", Value::tree(descriptor)}};
+  if (descriptor && descriptor->type() == names::graph && !items["attributeName"])
+    return heuristic_arguments(descriptor, made);
+  const Item& engine = items["executionPlan"]["engcfg"]["engine"];
+  const NodeRef config =
+      engine["engine_id"] ? reader.config(engine["opGraph"].children, engine, graph_json) : nullptr;
+  if (!config) {
+    made.lack("a whole graph in a form that cutape knows");
+    return as_logged(items);
+  }
+  if (!items["variantPack"]) made.infer("the entry is cut off, so the engine may have had further knobs");
+  std::vector<Field> fields = {{"handle", handle_of(items["handle"])},
+                               {"executionPlan", Value::tree(problem::finalized(plan_of(config)))}};
+  add_pack(fields, items["variantPack"], problem::Graph(config), reader, made);
+  if (function.parameter("graph") != nullptr)
+    fields.insert(fields.begin() + 3, {"graph", Value::marker(Kind::opaque)});
+  return fields;
+}
+
+}  // namespace cutape::logs

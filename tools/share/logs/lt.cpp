@@ -1,0 +1,150 @@
+// cuBLASLt. Its trace lines, and its heuristic's, spell out each descriptor's attributes but the defaults.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "schema/model/names.hpp"
+#include "schema/model/text.hpp"
+#include "tools/share/logs/reconstruction.hpp"
+
+namespace cutape::logs {
+namespace {
+
+using api::Role;
+
+// Most keys are an attribute's last words, run together.
+constexpr auto other_names = std::to_array<std::pair<std::string_view, std::string_view>>(
+    {{"algoId", "CONFIG_ID"},
+     {"tile", "TILE_ID"},
+     {"stages", "STAGES_ID"},
+     {"numSplitsK", "SPLITK_NUM"},
+     {"clusterShape", "CLUSTER_SHAPE_ID"},
+     {"innerShape", "INNER_SHAPE_ID"},
+     {"swizzle", "CTA_SWIZZLING"},
+     {"type", "LAYOUT_TYPE"},
+     {"fastAccumulationFlag", "FAST_ACCUM"},
+     {"maxWorkspaceSizeinBytes", "MAX_WORKSPACE_BYTES"},
+     {"search", "SEARCH_MODE"},
+     {"minBytesAlignmentA", "MIN_ALIGNMENT_A_BYTES"},
+     {"minBytesAlignmentB", "MIN_ALIGNMENT_B_BYTES"},
+     {"minBytesAlignmentC", "MIN_ALIGNMENT_C_BYTES"},
+     {"minBytesAlignmentD", "MIN_ALIGNMENT_D_BYTES"}});
+
+std::string letters_of(std::string_view name) {
+  std::string letters = lower(name);
+  std::erase(letters, '_');
+  return letters;
+}
+
+// The shortest whose name ends so.
+const api::LtAttribute* attribute_of(const api::LtKind& kind, std::string_view key) {
+  const auto* other = std::ranges::find(other_names, key, [](const auto& entry) { return entry.first; });
+  const std::string ending = letters_of(other != other_names.end() ? other->second : key);
+  const api::LtAttribute* best = nullptr;
+  for (const api::LtAttribute& each : api::lt_attributes()) {
+    if (each.family->name == kind.attributes && letters_of(each.name).ends_with(ending) &&
+        (best == nullptr || each.name.size() < best->name.size()))
+      best = &each;
+  }
+  return best;
+}
+
+// Some attributes are declared as plain integers, and still logged by name.
+std::optional<std::int64_t> number_of(const api::Type& type, const Item& item) {
+  if (item.value.empty() || item.value.front() <= '9') return item.number();
+  const std::string ending = "_" + std::string(item.value);
+  for (const api::Type* each : api::types()) {
+    if (each != &type && (!type.enumerators.empty() || !each->name.starts_with("cublasLt"))) continue;
+    for (const auto& [name, value] : each->enumerators) {
+      if (name.ends_with(ending)) return value;
+    }
+  }
+  return std::nullopt;
+}
+
+Value descriptor(const api::Parameter& parameter, const Item& holder, Reconstruction& made) {
+  const api::LtKind* kind = api::find_lt_kind(parameter.type->name);
+  if (kind == nullptr || holder.type != "closed")
+    return holder && holder.value == "0X0" ? Value{} : made.lack(parameter.name);
+  if (holder.children.empty() && parameter.name != "preference") return {};
+  std::map<std::string_view, std::pair<const api::LtAttribute*, const Item*>> attributes;
+  for (const Item& item : holder.children) {
+    const api::LtAttribute* attribute = attribute_of(*kind, item.name);
+    if (attribute != nullptr && number_of(*attribute->type, item))
+      attributes[attribute->name] = {attribute, &item};
+    else
+      made.infer(fmt::format("{}={} is not understood, and is left out", item.name.substr(0, 64),
+                             item.value.substr(0, 64)));
+  }
+  std::vector<Field> fields;
+  for (const auto& [name, found] : attributes) {
+    const auto& [attribute, item] = found;
+    const api::Type& type = *attribute->type;
+    if (type.form == api::Form::real && item->real() == 0) continue;
+    fields.push_back({std::string(name), type.name == "pointer"
+                                             ? made.buffer(join_path(parameter.name, name), item->number())
+                                         : type.form == api::Form::pointer ? made.lack(name)
+                                         : type.form == api::Form::real
+                                             ? typed_real(*element_of_c_type(type.name), item->real())
+                                             : typed_integer(type, number_of(type, *item).value_or(0))});
+  }
+  return Value::tree(make_node(kind->type, std::move(fields)));
+}
+
+// The log has beta only as 0, 1 or a question mark.
+Value scalar(std::string_view name, const Value& operation, const Item& item, Reconstruction& made) {
+  std::int64_t type = 0;
+  std::int64_t mode = 0;
+  for (const Field& field : operation.node ? operation.node->fields() : std::vector<Field>{}) {
+    if (field.name.ends_with("_DESC_SCALE_TYPE")) type = field.value.as_integer();
+    if (field.name.ends_with("_DESC_POINTER_MODE")) mode = field.value.as_integer();
+  }
+  const bool only_alpha = contains(api::enumerator_name("cublasLtPointerMode_t", mode), "ALPHA_DEVICE");
+  if (mode != 0 && (name == "alpha" || !only_alpha)) {
+    made.infer(fmt::format("the log lacks where {} lay on the device", name));
+    return Value::buffer({Space::device});
+  }
+  const Element* element = element_of_cuda(type);
+  if (element == nullptr || !item) return made.unknown_scalar(name, element);
+  if (item.value == "?") made.infer("the log does not give beta, which is taken for 0.5");
+  return typed_real(*element, item.value == "?" ? 0.5 : item.real());
+}
+
+}  // namespace
+
+std::vector<Field> lt_arguments(const api::Function& function, const Item& items, Reconstruction& made) {
+  std::vector<Field> fields;
+  Value operation;
+  for (const api::Parameter& parameter : function.parameters) {
+    const std::string name(parameter.name);
+    const Item& item = items[name == "operationDesc"         ? "computeDesc"
+                             : name.starts_with("workspace") ? "workS" + name.substr(5)
+                                                             : name];
+    Value value;
+    if (parameter.role == Role::stream) continue;
+    if (parameter.role == Role::object) {
+      value = Value::tree(make_node(parameter.type->name));
+    } else if (parameter.role == Role::lt_descriptor || parameter.role == Role::lt_algorithm) {
+      value = descriptor(parameter, item, made);
+      if (!operation.node) operation = value;
+    } else if (parameter.role == Role::scalar) {
+      value = scalar(name, operation, item, made);
+    } else if (parameter.role == Role::output) {
+      value = Value::marker(Kind::output);
+    } else if (name == "requestedAlgoCount" && !item) {
+      made.infer("the log lacks requestedAlgoCount, which is taken for 1");
+      value = typed_integer(*parameter.type, 1);
+    } else if (item && parameter.role == Role::buffer) {
+      value = made.buffer(name, item.number());
+    } else {
+      value = item && parameter.role == Role::value && number_of(*parameter.type, item)
+                  ? typed_integer(*parameter.type, number_of(*parameter.type, item).value_or(0))
+                  : made.lack(name);
+    }
+    fields.push_back({name, std::move(value)});
+  }
+  return fields;
+}
+
+}  // namespace cutape::logs

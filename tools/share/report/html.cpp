@@ -1,0 +1,225 @@
+// The page's data, as JSON that page.js draws. Texts, trees and stacks are stored once and named by number.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <unordered_map>
+
+#include "schema/model/text.hpp"
+#include "schema/problem/graph.hpp"
+#include "schema/problem/operands.hpp"
+#include "tools/diagnose/sweeps.hpp"
+#include "tools/diagnose/telling.hpp"
+#include "tools/share/report/report.hpp"
+
+namespace cutape::report {
+
+// Embedded by the build.
+extern const char* const page_html;
+extern const char* const page_css;
+extern const char* const page_js;
+
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr std::size_t most_calls = 20'000;
+constexpr std::size_t most_lanes = 64;
+constexpr std::size_t events_per_lane = 200;
+constexpr std::size_t longest_text = 2000;
+
+class PageData {
+ public:
+  explicit PageData(const Report& report) : report_(report), trace_(report.trace) {}
+
+  Json build() {
+    Json page = {
+        {"name", report_.name}, {"gaps", report_.gaps}, {"findings", findings()}, {"processes", processes()}};
+    page["calls"] = calls();
+    page["callCount"] = trace_.outcomes().size();
+    page["lanes"] = lanes();
+    page["sweeps"] = sweeps();
+    page.update({{"texts", std::move(texts_)},
+                 {"nodes", std::move(nodes_)},
+                 {"stacks", std::move(stacks_)},
+                 {"graphs", std::move(graphs_)}});
+    return page;
+  }
+
+ private:
+  using Numbers = std::unordered_map<Digest, std::size_t>;
+
+  static std::size_t once(Numbers& numbers, Json& all, Digest key, const auto& make) {
+    if (const auto known = numbers.find(key); known != numbers.end()) return known->second;
+    all.push_back(make());
+    return numbers[key] = all.size() - 1;
+  }
+
+  std::size_t text(const std::string& words) {
+    return once(text_numbers_, texts_, content_id(words), [&] { return words.substr(0, longest_text); });
+  }
+
+  // [type, name, value, name, value, ...], in which a tree is ~number.
+  std::size_t node(const Node& tree) {
+    return once(node_numbers_, nodes_, tree.digest(), [&] {
+      Json entry = Json::array({text(tree.type())});
+      for (const auto& [name, value] : tree.fields()) {
+        entry.push_back(text(name));
+        entry.push_back(value.node ? ~static_cast<std::int64_t>(node(*value.node))
+                                   : static_cast<std::int64_t>(text(to_text(value))));
+      }
+      return entry;
+    });
+  }
+
+  static Json graph_json(const problem::Graph& graph, const Node& call) {
+    std::map<std::int64_t, std::string> labels;
+    for (const problem::Operand& operand : problem::operands_of(call)) labels[operand.uid] = operand.label;
+    Json tensors = Json::object();
+    for (const problem::GraphTensor& tensor : graph.tensors)
+      tensors[std::to_string(tensor.uid)] = {
+          fmt::format("{} {}", tensor.layout.type_name(), shape_text(tensor.layout.dimensions)),
+          tensor.is_virtual, labels[tensor.uid]};
+    Json operations = Json::array();
+    for (const problem::Operation& operation : graph.operations) {
+      Json ports = Json::array();
+      for (const auto& [role, uid, written] : operation.ports)
+        ports.push_back(Json::array({role, std::to_string(uid), written}));
+      operations.push_back(
+          {{"name", lower(operation.pointwise_mode().empty() ? operation.kind : operation.pointwise_mode())},
+           {"ports", ports}});
+    }
+    return {{"tensors", tensors}, {"operations", operations}};
+  }
+
+  Json call_json(const store::Outcome& outcome) {
+    const NodeRef call = trace_.node(outcome.call);
+    Json json = {{"id", call_id(outcome.call)},
+                 {"function", text(outcome.function)},
+                 {"summary", outcome.summary},
+                 {"status", text(diagnose::brief_status(trace_, outcome))},
+                 {"count", outcome.count},
+                 {"tree", node(*call)},
+                 {"matters", diagnose::matters(outcome)},
+                 {"failed", outcome.really_failed()}};
+    if (!outcome.message.empty()) json["message"] = text(outcome.message);
+    if (const problem::Graph graph = problem::graph_of_call(*call); graph.node)
+      json["graph"] =
+          once(graph_numbers_, graphs_, graph.node->digest(), [&] { return graph_json(graph, *call); });
+    const diagnose::Account account(trace_, outcome);
+    if (!account.details["inferred"].bytes.empty())
+      json["inferred"] = text(account.details["inferred"].bytes);
+    if (!account.stack.node) return json;
+    json["stackTitle"] = text(account.stack_title());
+    json["stack"] = once(stack_numbers_, stacks_, account.stack.node->digest(), [&] {
+      Json lines = Json::array();
+      for (const std::string& line : account.stack_lines(trace_)) lines.push_back(text(line));
+      return lines;
+    });
+    return json;
+  }
+
+  Json calls() {
+    std::vector<const store::Outcome*> kept;
+    for (const store::Outcome& outcome : trace_.outcomes()) kept.push_back(&outcome);
+    std::ranges::stable_sort(kept, {}, [](const store::Outcome* each) {
+      return std::pair(!each->really_failed(), !diagnose::matters(*each));
+    });
+    kept.resize(std::min(kept.size(), most_calls));
+    Json all = Json::array();
+    for (const store::Outcome* outcome : kept) {
+      call_numbers_.try_emplace({outcome->call, outcome->status}, all.size());
+      all.push_back(call_json(*outcome));
+    }
+    return all;
+  }
+
+  [[nodiscard]] Json findings() const {
+    Json all = Json::array();
+    for (const diagnose::Finding& finding : report_.findings) {
+      all.push_back({{"severity", name_of(finding.severity)},
+                     {"rule", finding.rule},
+                     {"fault", name_of(finding.fault)},
+                     {"message", finding.message},
+                     {"evidence", finding.evidence},
+                     {"source", finding.source},
+                     {"next", finding.next},
+                     {"call", finding.call != 0 ? call_id(finding.call) : ""}});
+    }
+    return all;
+  }
+
+  [[nodiscard]] Json processes() const {
+    Json all = Json::array();
+    for (const store::Process& process : trace_.processes()) {
+      Json libraries = Json::array();
+      for (const store::LibraryFile& file : process.libraries)
+        libraries.push_back(Json::array({file.name, file.version, file.path, is_in_conflict(process, file)}));
+      std::string about = process.ending_text();
+      for (const store::Gpu& gpu : process.gpus)
+        about += "; " + diagnose::gpu_text(gpu.name, 10 * gpu.major + gpu.minor, gpu.multiprocessors);
+      if (process.cuda_driver != 0)
+        about += "; driver for CUDA " + diagnose::cuda_version_text(process.cuda_driver);
+      all.push_back({{"label", process.label()}, {"about", about}, {"libraries", libraries}});
+    }
+    return all;
+  }
+
+  // Each event is [call, start, duration], in microseconds from the first process's start.
+  [[nodiscard]] Json lanes() const {
+    Json all = Json::array();
+    for (const store::Process& process : trace_.processes()) {
+      std::map<std::int64_t, std::vector<Json>> threads;
+      for (const store::Event& event :
+           all.size() < most_lanes ? trace_.latest_events(process.id, 20'000) : std::vector<store::Event>{}) {
+        const auto call = call_numbers_.find({event.call, event.status});
+        const double start = static_cast<double>(event.started_ns) -
+                             static_cast<double>(trace_.processes().front().started_ns);
+        if (call != call_numbers_.end())
+          threads[event.thread].push_back(
+              {call->second, start / 1e3, static_cast<double>(event.duration_ns) / 1e3});
+      }
+      for (auto& [thread, events] : threads) {
+        events.erase(events.begin(),
+                     events.end() - static_cast<std::ptrdiff_t>(std::min(events.size(), events_per_lane)));
+        if (all.size() < most_lanes)
+          all.push_back(
+              {{"label", fmt::format("{}, thread {}", process.label(), thread)}, {"events", events}});
+      }
+    }
+    return all;
+  }
+
+  [[nodiscard]] Json sweeps() const {
+    Json all = Json::array();
+    for (const Digest call : trace_.swept_calls())
+      all.push_back({{"call", call_id(call)}, {"trials", Json(diagnose::stored_trials(trace_, call))}});
+    return all;
+  }
+
+  const Report& report_;
+  const store::Trace& trace_;
+  Json texts_ = Json::array();
+  Json nodes_ = Json::array();
+  Json stacks_ = Json::array();
+  Json graphs_ = Json::array();
+  Numbers text_numbers_;
+  Numbers node_numbers_;
+  Numbers stack_numbers_;
+  Numbers graph_numbers_;
+  std::map<std::pair<Digest, std::optional<std::string>>, std::size_t> call_numbers_;
+};
+
+}  // namespace
+
+std::string as_html(const Report& report) {
+  std::string data;
+  // Inside a script, only "<" can start anything that HTML heeds.
+  for (const char letter : PageData(report).build().dump(-1, ' ', true, Json::error_handler_t::replace))
+    letter == '<' ? data += "\\u003c" : data += letter;
+  return fmt::format(fmt::runtime(page_html), fmt::arg("style", page_css), fmt::arg("data", data),
+                     fmt::arg("script", page_js));
+}
+
+}  // namespace cutape::report

@@ -1,0 +1,196 @@
+// Puts the C++ reproducer together.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "replay/execute/admission.hpp"
+#include "schema/model/names.hpp"
+#include "schema/problem/prerequisites.hpp"
+#include "schema/problem/summary.hpp"
+#include "tools/share/reproducer/call_writer.hpp"
+#include "tools/share/reproducer/check_writer.hpp"
+
+namespace cutape::reproducer {
+
+extern const char* const support_text;  // support.inc, embedded by the build
+
+namespace {
+
+// A section starts at a line "//@ WORD", and is needed if the program has that word.
+std::string support_for(const std::string& program) {
+  std::string text;
+  for (std::string_view rest = support_text; !rest.empty();) {
+    const std::size_t body = rest.find('\n') + 1;
+    const std::size_t end = std::min(rest.find("//@", body), rest.size());
+    if (body == 4 || contains(program, rest.substr(4, body - 5))) text += rest.substr(body, end - body);
+    rest.remove_prefix(end);
+  }
+  return text;
+}
+
+std::string includes(bool is_cudnn) {
+  std::string text = is_cudnn ? "#include <cudnn.h>\n" : "#include <cublasLt.h>\n#include <cublas_v2.h>\n";
+  for (const char* header :
+       {"cuda_runtime_api.h", "sys/mman.h", "unistd.h", "algorithm", "cmath", "csignal", "cstdint", "cstdio",
+        "cstdlib", "cstring", "fstream", "map", "random", "string", "vector"})
+    text += fmt::format("#include <{}>\n", header);
+  return text;
+}
+
+std::string cmake_lists(bool is_cudnn) {
+  return fmt::format(
+      R"(# cmake -B build && cmake --build build && build/reproducer
+cmake_minimum_required(VERSION 3.18)
+project(reproducer LANGUAGES CXX)
+find_package(CUDAToolkit REQUIRED)
+add_executable(reproducer reproducer.cpp)
+target_compile_features(reproducer PRIVATE cxx_std_17)
+{})",
+      is_cudnn ? R"(
+# For another cuDNN, add -DCMAKE_PREFIX_PATH=FOLDER.
+find_path(CUDNN_INCLUDE cudnn.h HINTS ${CUDAToolkit_INCLUDE_DIRS} REQUIRED)
+find_library(CUDNN_LIBRARY NAMES cudnn libcudnn.so.9 libcudnn.so.8 NAMES_PER_DIR HINTS ${CUDAToolkit_LIBRARY_DIR} REQUIRED)
+target_include_directories(reproducer PRIVATE ${CUDNN_INCLUDE})
+target_link_libraries(reproducer PRIVATE ${CUDNN_LIBRARY} CUDA::cudart)
+)"
+               : "target_link_libraries(reproducer PRIVATE CUDA::cublas CUDA::cublasLt CUDA::cudart)\n");
+}
+
+std::string heading(const Subject& subject, const Reproducer& result) {
+  const Node& call = *subject.request.call;
+  std::string text = comment("//", fmt::format("{}: {}", call.type(), problem::summarize(call))) + "//\n";
+  for (const std::string& remark : subject.remarks) text += comment("//", remark);
+  for (const std::string& note : result.notes) text += comment("//", "Note: " + note + ".");
+  return text + fmt::format(
+                    "//\n//   {}\n//\n// It exits with 1 if the fault shows, 0 if it does not, and 3 if it "
+                    "cannot run here. The call is in main, last.\n\n",
+                    result.command);
+}
+
+class Program {
+ public:
+  Program(const Subject& subject, Reproducer& result)
+      : subject_(subject),
+        result_(result),
+        call_(replay::without_placeholders(subject.request.call, subject.request, result.notes)),
+        function_(*api::find_function(call_->type())),
+        tensors_(!result.needs_gpu              ? std::vector<problem::Tensor>{}
+                 : subject.recording != nullptr ? subject.recording->capture.tensors(*call_)
+                                                : problem::tensors_of(*call_)),
+        prerequisites_(result.needs_gpu && subject.recording == nullptr
+                           ? problem::prerequisites_of(*call_)
+                           : std::vector<problem::Prerequisite>{}),
+        memory_(result.needs_gpu, *call_, operands(), tensors_),
+        filling_(memory_, *call_, tensors_, {subject.request.seed, 0, subject.writes_derived_data},
+                 subject.recording),
+        data_(out_, memory_, filling_, subject.recording, result),
+        calls_(
+            out_,
+            [this](const std::string& path, const std::string& plan) { return data_.buffer(path, plan); },
+            labels(), result.needs_gpu, result.notes) {}
+
+  std::string text() {
+    if (!filling_.note().empty()) result_.notes.push_back(filling_.note());
+    start();
+    data_.declare();
+    const std::string call =
+        calls_.call(function_, *call_, [](std::string_view name) { return std::string(name); });
+    std::vector<std::string> earlier;
+    for (const problem::Prerequisite& each : prerequisites_) {
+      earlier.push_back(
+          calls_.call(*api::find_function(each.call->type()), *each.call,
+                      [&](std::string_view name) { return each.shared.at(std::string(name)); }));
+    }
+    out_.blank();
+    if (subject_.request.repeat > 1)
+      out_.open(
+          fmt::format("for (int run = 0; run < {} && verdict == no_fault; ++run)", subject_.request.repeat));
+    run(earlier, call);
+    if (subject_.request.repeat > 1) out_.close();
+    out_.add(R"(std::puts(verdict == fault ? "the fault shows" : "no fault shows");)");
+    out_.add("return verdict;");
+    const std::string main = fmt::format("{}\nint main() {{\n{}}}\n", data_.type_definitions(), out_.text());
+    return includes(function_.library == api::Library::cudnn) + "\n" + support_for(main) + "\n" + main;
+  }
+
+ private:
+  [[nodiscard]] std::vector<problem::Operand> operands() const {
+    std::vector<problem::Operand> all = problem::operands_of(*call_);
+    for (const problem::Prerequisite& each : prerequisites_)
+      all.insert(all.end(), each.operands.begin(), each.operands.end());
+    return all;
+  }
+
+  [[nodiscard]] std::map<std::int64_t, std::string> labels() const {
+    std::map<std::int64_t, std::string> all;
+    for (const problem::Operand& operand : memory_.operands()) all[operand.uid] = operand.label;
+    return all;
+  }
+
+  void start() {
+    out_.add(fmt::format("expect_no_crash_or_hang(/*seconds=*/{});", std::ceil(subject_.timeout_seconds)));
+    for (const auto& [name, value] : subject_.environment)
+      out_.add(fmt::format(R"(setenv("{}","{}",0);)", name, fmt::join(split(harmless(value), ' '), "")));
+    out_.add(function_.library == api::Library::cudnn
+                 ? R"(std::printf("cuDNN %zu\n", cudnnGetVersion());)"
+                 : R"(std::printf("cuBLAS %zu\n", cublasLtGetVersion());)");
+    if (result_.needs_gpu)
+      out_.add(R"(if (!has_gpu()) leave(cannot_run, "cannot run here: there is no GPU");)");
+    out_.blank();
+  }
+
+  void run(const std::vector<std::string>& earlier, const std::string& call) {
+    const bool has_results =
+        result_.needs_gpu && function_.category == api::Category::compute && !memory_.outputs_collide();
+    data_.fill();
+    for (const std::string& each : earlier)
+      out_.add(fmt::format("std::printf(\"to make its inputs: %s\\n\", name_of({}).c_str());", each));
+    CheckWriter checks(out_, data_, memory_, filling_, subject_, result_.notes);
+    if (has_results) checks.before_call(tensors_);
+    out_.blank();
+    out_.add(function_.returns == api::Returns::status
+                 ? fmt::format("expect_success(\"{}\", {});", function_.name, call)
+                 : call + ";");
+    if (!calls_.cuda_graph().empty()) {
+      out_.add("cudaGraphExec_t launchable = nullptr;");
+      out_.add(
+          fmt::format("set_up(cudaGraphInstantiateWithFlags(&launchable, {}, 0));", calls_.cuda_graph()));
+      out_.add("set_up(cudaGraphLaunch(launchable, nullptr));");
+    }
+    if (result_.needs_gpu) out_.add(R"(expect_success("the GPU", cudaDeviceSynchronize());)");
+    out_.blank();
+    if (has_results) checks.after_call(call_, tensors_);
+  }
+
+  const Subject& subject_;
+  Reproducer& result_;
+  NodeRef call_;
+  const api::Function& function_;
+  std::vector<problem::Tensor> tensors_;
+  std::vector<problem::Prerequisite> prerequisites_;
+  replay::Memory memory_;
+  replay::Filling filling_;
+  Statements out_;
+  DataWriter data_;
+  CallWriter calls_;
+};
+
+}  // namespace
+
+Reproducer as_cpp(const Subject& subject) {
+  replay::admit(subject.request);
+  const bool is_cudnn = subject.request.call->type().starts_with("cudnn");
+  Reproducer result;
+  result.needs_gpu = replay::needs_gpu(subject.request);
+  result.command = fmt::format("nvcc -std=c++17 reproducer.cpp -o reproducer {} && ./reproducer",
+                               is_cudnn ? "-lcudnn" : "-lcublas -lcublasLt");
+  const std::string program = Program(subject, result).text();
+  result.files.insert(result.files.begin(),
+                      {store::Member::of_text("reproducer.cpp", heading(subject, result) + program),
+                       store::Member::of_text("CMakeLists.txt", cmake_lists(is_cudnn))});
+  return result;
+}
+
+}  // namespace cutape::reproducer

@@ -1,0 +1,38 @@
+// One call as a program that needs nothing of cutape's.
+#pragma once
+
+#include "replay/execute/trial.hpp"
+#include "replay/reference/recording.hpp"
+#include "schema/store/bundle_file.hpp"
+
+namespace cutape::reproducer {
+
+struct Subject {
+  replay::Request request;
+  const replay::Recording* recording = nullptr;  // null for synthetic data
+  formula::Numerics numerics = {};
+  std::map<std::string, std::string> environment = {};  // that the libraries' results depend on
+  std::vector<std::string> remarks = {};                // for its first lines
+  // What an earlier run of it gave, if one is known. Its worst elements are among those that are compared.
+  std::optional<replay::Judgement> judgement = std::nullopt;
+  double timeout_seconds = 120;
+  bool writes_derived_data = true;  // and does not estimate it, to do without files
+};
+
+struct Reproducer {
+  std::vector<store::Member> files;  // they read from the subject's recording
+  std::string command;               // builds and runs it, in its folder
+  std::vector<std::string> notes;    // how it differs from the job's call
+  bool needs_gpu = true;
+};
+
+// Both throw CannotRun for a call that cannot be made again.
+Reproducer as_cpp(const Subject& subject);
+// Throws BadInput for anything but a plain convolution or GEMM.
+Reproducer as_torch(const Subject& subject);
+
+// A recorded tensor's packed bytes.
+store::Member tensor_file(std::string name, const problem::Tensor& tensor,
+                          const replay::Recording& recording);
+
+}  // namespace cutape::reproducer
