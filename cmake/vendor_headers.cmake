@@ -4,8 +4,13 @@
 set(CUTAPE_CUDA_ROOTS "" CACHE STRING "Folders to search first: toolkits, conda environments or site-packages")
 
 execute_process(
-  COMMAND "${Python3_EXECUTABLE}" -c "import site; print(';'.join([*site.getsitepackages(), site.getusersitepackages()]), end='')"
+  COMMAND "${Python3_EXECUTABLE}" -c "import sys; print(';'.join(sys.path), end='')"
   OUTPUT_VARIABLE site_packages)
+
+# pip has put the wheels that pyproject.toml asks for on that path.
+if(SKBUILD)
+  list(APPEND CUTAPE_CUDA_ROOTS ${site_packages})
+endif()
 
 set(vendor_prefixes "")
 # .deps/cuda exists only where the rest lacked a part. It comes before them, so that releases are not mixed.

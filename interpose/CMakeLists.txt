@@ -1,13 +1,7 @@
 set(generated "${PROJECT_BINARY_DIR}/generated")
 
-# LLVM's libunwind. GNU's holds a pipe open in the job and takes over its exception handling.
-file(GLOB llvm_prefixes /usr/lib/llvm-*)
-find_path(CUTAPE_INCLUDE_unwind __libunwind_config.h HINTS ${llvm_prefixes} PATH_SUFFIXES libunwind include REQUIRED)
-find_library(CUTAPE_LIBRARY_unwind libunwind.a HINTS ${llvm_prefixes} PATH_SUFFIXES lib REQUIRED)
-
 cutape_folder(loader loader model)
-cutape_folder(stack stack "${CUTAPE_LIBRARY_unwind}")
-target_include_directories(stack SYSTEM PRIVATE "${CUTAPE_INCLUDE_unwind}")
+cutape_folder(stack stack llvm_unwind)
 cutape_folder(capture capture loader stack problem journal vendor_headers)
 cutape_folder(inspect inspect capture)
 cutape_embed(inspect inspect/scan.ptx scan_ptx)
@@ -29,4 +23,4 @@ target_link_options(shim PRIVATE -static-libstdc++ -static-libgcc
                     "LINKER:--version-script=${generated}/exports.map,--gc-sections,--as-needed,-z,now,-z,nodelete,-z,defs")
 # Our own exceptions use the same unwinder. This takes its last member before libgcc offers a rival.
 target_link_options(shim PRIVATE "LINKER:-u,_Unwind_GetIPInfo")
-install(TARGETS shim LIBRARY DESTINATION lib)
+

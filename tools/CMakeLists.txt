@@ -18,13 +18,13 @@ file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(cutape ${sources})
 add_dependencies(cutape shim)
 set_target_properties(cutape PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
-set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_DEFINITIONS "CUTAPE_VERSION=\"${PROJECT_VERSION}\"")
+set_source_files_properties(cli/command_line.cpp PROPERTIES COMPILE_DEFINITIONS "CUTAPE_VERSION=\"${PROJECT_VERSION}\"")
 target_link_libraries(cutape PRIVATE store worker search diagnose files logs reproducer report bundle CLI11::CLI11)
 # The vendor's libraries bring their own C++ runtime into the worker, which may be older or newer than ours.
 target_link_options(cutape PRIVATE -static-libstdc++ -static-libgcc "LINKER:--gc-sections,--exclude-libs,ALL")
-install(TARGETS cutape RUNTIME DESTINATION bin)
 
-if(TARGET vendor_libraries)
+
+if(CUTAPE_TESTS)
   add_executable(demo demo/demo.cpp)
   target_link_libraries(demo PRIVATE vendor_libraries)
   target_compile_options(demo PRIVATE -g -fno-optimize-sibling-calls -fno-inline)

@@ -21,16 +21,7 @@ while (($# > 0)); do
   shift
 done
 
-packages=(
-  libunwind-VERSION-dev libsqlite3-dev libcli11-dev libfmt-dev nlohmann-json3-dev libxxhash-dev libeigen3-dev
-  libarchive-dev libdw-dev libelf-dev zlib1g-dev libzstd-dev liblzma-dev libbz2-dev
-  libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev
-)
-command -v "${CXX:-c++}" >/dev/null || packages+=(build-essential)
-command -v cmake >/dev/null || packages+=(cmake)
-command -v ninja >/dev/null || packages+=(ninja-build)
-command -v python3 >/dev/null || packages+=(python3)
-need_packages "${packages[@]}"
+need_build_tools
 
 mkdir -p "$folder"
 log=$folder/configure.log
@@ -43,8 +34,7 @@ configure() {
 if ! configure; then
   # CMake alone knows where to look, so its complaint decides whether to fetch 1.5 GB.
   grep -qE 'NVIDIA (headers|libraries) not found' "$log" || die "$(cat "$log")"
-  need_wheels .deps/cuda nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88 nvidia-cuda-cccl==13.0.85 \
-    nvidia-cuda-nvrtc==13.0.88 nvidia-cublas==13.1.0.3 nvidia-cudnn-cu13==9.19.0.56
+  need_vendor_wheels
   # Forget the parts that were found, which may be of another CUDA release.
   configure -U 'CUTAPE_INCLUDE_*' -U 'CUTAPE_CUDNN' -U 'CUTAPE_CUBLAS*' -U 'CUTAPE_CUDART' || die "$(cat "$log")"
 fi

@@ -5,6 +5,7 @@
 # shellcheck source=tools/setup.sh
 source "$(dirname "$0")/setup.sh"
 
+need_build_tools
 tools/build.sh cutape demo
 
 # expect STATUS COMMAND...

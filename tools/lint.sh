@@ -12,8 +12,9 @@ source "$root/tools/setup.sh"
 # the system headers, which is most of the work.
 clang_format=clang-format-14
 clang_tidy=clang-tidy-22
-need_packages $clang_format $clang_tidy shellcheck
-need_python_tools
+have_packages $clang_format $clang_tidy shellcheck || die "install these first: $clang_format $clang_tidy shellcheck"
+need_build_tools
+need_python_packages ruff==0.17.8 mypy==2.5.0
 # clang-tidy reads the compile commands from there.
 tools/build.sh api
 
@@ -27,7 +28,7 @@ check() {
     failed+=("$name")
 }
 
-check clang-format '\.(c|cpp|h|hpp)$' $clang_format --dry-run -Werror
+check clang-format '\.(c|cpp|h|hpp|js)$' $clang_format --dry-run -Werror
 check 'ruff check' '\.py$' ruff check --quiet
 check 'ruff format' '\.py$' ruff format --check --quiet
 check shellcheck '\.sh$|^\.ci/run$' shellcheck --external-sources

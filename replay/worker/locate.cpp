@@ -83,18 +83,21 @@ Locator::Locator(const std::string& chosen) {
             ? fmt::format("--libs {} holds no libcudnn.so.N, libcublas.so.N or libcublasLt.so.N", chosen)
             : fmt::format("--libs {} is not a folder", chosen));
   }
-  for (const std::string& folder : split(journal::environment("LD_LIBRARY_PATH"), ':')) {
-    if (!folder.empty()) others_.push_back(fs::absolute(folder));
-  }
   for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"})
     add_folders(others_, journal::environment(variable));
   for (const std::string& packages : python_packages()) add_folders(others_, packages);
+  // The environment that cutape was installed into, which need not be active.
+  const fs::path prefix = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
+  for (const fs::path& python : children(prefix / "lib", "python3"))
+    add_folders(others_, python / "site-packages");
+  for (const std::string& folder : split(journal::environment("LD_LIBRARY_PATH"), ':')) {
+    if (!folder.empty()) others_.push_back(fs::absolute(folder));
+  }
   for (const char* variable : {"CUDNN_PATH", "CUDA_HOME", "CUDA_PATH"})
     add_folders(others_, journal::environment(variable));
   for (const fs::path& toolkit : children("/usr/local", "cuda")) add_folders(others_, toolkit);
   // What tools/build.sh fetches, when this is the cutape of a checkout.
-  add_folders(others_, fs::read_symlink("/proc/self/exe").parent_path().parent_path().parent_path() /
-                           ".deps" / "cuda");
+  add_folders(others_, prefix.parent_path() / ".deps" / "cuda");
   others_.insert(others_.end(), {"/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/local/lib", "/usr/lib"});
 }
 

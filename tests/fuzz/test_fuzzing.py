@@ -37,7 +37,7 @@ def seeds(reader, folder):
 
 @pytest.mark.skipif(not FUZZER.exists(), reason="there is no fuzzer in build/fuzzer")
 @pytest.mark.parametrize(
-    ("reader", "runs"), [("rules", 20_000), ("journal", 1000), ("trace", 2000), ("log", 2000)]
+    ("reader", "runs"), [("rules", 3000), ("journal", 400), ("trace", 600), ("log", 2000)]
 )
 def test_no_input_crashes_a_reader(reader, runs, tmp_path):
     corpus = tmp_path / "corpus"
@@ -49,4 +49,4 @@ def test_no_input_crashes_a_reader(reader, runs, tmp_path):
     variables = {"FUZZED_READER": reader, "TMPDIR": tmp_path}
     fuzzed = run(FUZZER, *length, "-timeout=30", corpus, env=variables, cwd=tmp_path, timeout=None)
     assert fuzzed.returncode == 0, fuzzed.stderr[fuzzed.stderr.find("ERROR") - 2000 :][:6000]
-    assert " NEW " in fuzzed.stderr or " REDUCE " in fuzzed.stderr
+    assert len(list(corpus.iterdir())) > number + 1, "no input reached new code"

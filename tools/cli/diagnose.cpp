@@ -48,7 +48,8 @@ Json finding_json(const store::Trace& trace, const Finding& finding) {
 void print_findings(const store::Trace& trace, const std::vector<Finding>& findings, std::FILE* stream) {
   for (const Finding& finding : std::span(findings).first(std::min(findings.size(), findings_shown))) {
     if (&finding != findings.data()) print({}, stream);
-    print(fmt::format("{} [{}] {}", name_of(finding.severity), finding.rule, finding.message), stream);
+    print_sentence(fmt::format("{} [{}] {}", name_of(finding.severity), finding.rule, finding.message),
+                   stream);
     print_field("fault", name_of(finding.fault), stream);
     print_field("in", where_text(trace, finding), stream);
     print_field("source", finding.source, stream);
@@ -63,7 +64,8 @@ void print_findings(const store::Trace& trace, const std::vector<Finding>& findi
     print_field("next", finding.next, stream);
   }
   for (const Finding& finding : std::span(findings).subspan(std::min(findings.size(), findings_shown))) {
-    print(fmt::format("also: {} [{}] {}", name_of(finding.severity), finding.rule, finding.message), stream);
+    print_sentence(fmt::format("also: {} [{}] {}", name_of(finding.severity), finding.rule, finding.message),
+                   stream);
   }
 }
 
@@ -77,7 +79,8 @@ int diagnose_trace(const TraceOptions& options) {
     print_json({{"findings", list}, {"gaps", diagnose::blind_spots(trace)}});
   } else {
     if (!found)
-      print(fmt::format("Nothing wrong was found in {}. {}.", contents_text(trace), tensors_text(trace)));
+      print_sentence(
+          fmt::format("Nothing wrong was found in {}. {}.", contents_text(trace), tensors_text(trace)));
     print_findings(trace, findings, stdout);
     for (const std::string& gap : diagnose::blind_spots(trace)) tell(gap);
   }

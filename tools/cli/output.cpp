@@ -1,20 +1,60 @@
 #include "tools/cli/output.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <ctime>
-#include <utility>
+#include <numeric>
 
 #include "schema/model/text.hpp"
+#include "tools/cli/terminal.hpp"
 
 namespace cutape::cli {
 
+namespace {
+
+constexpr std::size_t field_indent = 14;
+constexpr std::size_t narrowest_column = 12;
+
+void put(std::string line, std::FILE* stream) {
+  line.erase(line.find_last_not_of(' ') + 1);
+  std::fputs((line + "\n").c_str(), stream);
+}
+
+// On a terminal, broken between words to fit it after `indent` columns.
+std::vector<std::string> wrapped(std::string text, std::size_t indent, std::FILE* stream) {
+  const std::size_t width = terminal_width(stream);
+  std::vector<std::string> lines;
+  while (width > indent + narrowest_column && text.size() > width - indent) {
+    const std::size_t space = text.rfind(' ', width - indent);
+    const std::size_t end = space != std::string::npos && space > 0 ? space : text.find(' ', 1);
+    if (end == std::string::npos) break;
+    lines.push_back(text.substr(0, end));
+    text.erase(0, end + 1);
+  }
+  lines.push_back(std::move(text));
+  return lines;
+}
+
+// Takes from the widest column until they fit.
+void fit(std::vector<std::size_t>& widths, std::size_t room) {
+  while (room > 0 && std::accumulate(widths.begin(), widths.end(), 2 * (widths.size() - 1)) > room) {
+    std::size_t& widest = *std::ranges::max_element(widths);
+    if (widest <= narrowest_column) return;
+    --widest;
+  }
+}
+
+}  // namespace
+
 void print(std::string_view line, std::FILE* stream) {
-  std::string safe = printable(line);
-  safe.erase(safe.find_last_not_of(' ') + 1);
-  std::fputs((safe + "\n").c_str(), stream);
+  put(printable(line), stream);
+}
+
+void print_sentence(std::string_view text, std::FILE* stream) {
+  const std::vector<std::string> lines = wrapped(printable(text), 0, stream);
+  for (const std::string& line : lines) put(&line == lines.data() ? with_tone(line, stream) : line, stream);
 }
 
 void tell(std::string_view line) {
@@ -23,10 +63,15 @@ void tell(std::string_view line) {
 }
 
 void print_field(std::string_view label, std::string_view text, std::FILE* stream) {
-  while (!text.empty()) {
-    const std::string_view line = text.substr(0, text.find('\n'));
-    if (!line.empty()) print(fmt::format("  {:<11} {}", std::exchange(label, ""), line), stream);
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
+  // A command must stay on one line, to be pasted.
+  const bool wraps = label != "next";
+  for (const std::string& whole : split(text, '\n')) {
+    for (const std::string& line :
+         wraps ? wrapped(printable(whole), field_indent, stream) : std::vector{printable(whole)}) {
+      put(fmt::format("  {:<11} {}", printable(label), label == "verdict" ? with_tone(line, stream) : line),
+          stream);
+      label = "";
+    }
   }
 }
 
@@ -37,23 +82,28 @@ void print_table(const std::vector<std::string>& headings,
   for (const std::string& heading : headings) {
     titles.push_back(after(heading, ">"));
     widths.push_back(titles.back().size());
-    for (const auto& row : rows) widths.back() = std::max(widths.back(), row.at(titles.size() - 1).size());
+    for (const auto& row : rows)
+      widths.back() = std::max(widths.back(), printable(row.at(titles.size() - 1)).size());
   }
-  const auto print_row = [&](const std::vector<std::string>& cells) {
+  fit(widths, terminal_width(stdout));
+  const auto line_of = [&](const std::vector<std::string>& cells) {
     std::string line;
     for (std::size_t column = 0; column < cells.size(); ++column) {
-      const std::string padding(widths[column] - cells[column].size(), ' ');
-      line.append(headings[column].starts_with('>') ? padding + cells[column] : cells[column] + padding)
-          .append("  ");
+      std::string cell = printable(cells[column]);
+      if (cell.size() > widths[column]) cell = fmt::format("{:.{}}...", cell, widths[column] - 3);
+      const std::string padding(widths[column] - std::min(cell.size(), widths[column]), ' ');
+      cell = with_tone(cell, stdout);
+      line.append(headings[column].starts_with('>') ? padding + cell : cell + padding).append("  ");
     }
-    print(line);
+    return line.erase(line.find_last_not_of(' ') + 1);
   };
-  print_row(titles);
-  for (const auto& row : rows) print_row(row);
+  put(bold(line_of(titles), stdout), stdout);
+  for (const auto& row : rows) put(line_of(row), stdout);
 }
 
 void show_progress(std::string_view line) {
-  if (isatty(STDERR_FILENO) != 0) fmt::print(stderr, "{:72.72}\r", line);
+  if (const std::size_t width = terminal_width(stderr); width > 1)
+    fmt::print(stderr, "{0:{1}.{1}}\r", printable(line), width - 1);
 }
 
 std::string duration_text(double nanoseconds) {

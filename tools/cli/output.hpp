@@ -13,6 +13,8 @@ namespace cutape::cli {
 
 // One line; a line break in it is escaped too.
 void print(std::string_view line = {}, std::FILE* stream = stdout);
+// On a terminal it is wrapped, and a severity that it starts with has a colour.
+void print_sentence(std::string_view text, std::FILE* stream = stdout);
 // "cutape: ..." on standard error.
 void tell(std::string_view line);
 // On a terminal, a line that the next one replaces. An empty one clears it.
@@ -20,7 +22,7 @@ void show_progress(std::string_view line);
 // A labelled line. The text may have several, which are then indented alike.
 void print_field(std::string_view label, std::string_view text, std::FILE* stream = stdout);
 
-// Columns whose heading starts with '>' are aligned to the right.
+// Columns whose heading starts with '>' are aligned to the right. On a terminal, wide ones are cut to fit.
 void print_table(const std::vector<std::string>& headings, const std::vector<std::vector<std::string>>& rows);
 
 // "12.3 us", "4.50 s"

@@ -11,8 +11,6 @@
 #include "schema/model/text.hpp"
 
 namespace cutape::cli {
-namespace {
-
 namespace fs = std::filesystem;
 
 std::string shim_path() {
@@ -33,8 +31,6 @@ std::string shim_path() {
   }
   return link;
 }
-
-}  // namespace
 
 std::map<std::string, std::string> shim_variables() {
   const std::string preloaded = journal::environment("LD_PRELOAD");

@@ -6,6 +6,9 @@
 
 namespace cutape::cli {
 
+// One that LD_PRELOAD can take: a link in /tmp, if the real one has a space or a colon.
+std::string shim_path();
+
 // They load it, and tell it that this process will fold its journals. Throws CannotRun if it is missing.
 std::map<std::string, std::string> shim_variables();
 

@@ -1,4 +1,4 @@
-#include <fmt/chrono.h>
+#include <fmt/format.h>
 #include <glob.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -66,6 +66,12 @@ class Destination {
  private:
   std::string pattern_;
 };
+
+std::string default_output() {
+  std::string time = time_text(store::now_ns()).substr(0, 19);
+  std::erase_if(time, [](char letter) { return letter == '-' || letter == ':'; });
+  return fmt::format("cutape-{}-{}.db", time.replace(8, 1, "-"), getpid());
+}
 
 bool belongs_to_run(const store::Trace& trace, const std::string& run) {
   return std::ranges::all_of(trace.processes(),
@@ -200,10 +206,7 @@ int record(const RecordOptions& options) {
   run.command = shell_line(options.command);
   run.environment = journal::allowed_environment();
 
-  const Destination destination(
-      options.output.empty()
-          ? fmt::format("cutape-{:%Y%m%d-%H%M%S}-{}.db", fmt::localtime(std::time(nullptr)), getpid())
-          : options.output);
+  const Destination destination(options.output.empty() ? default_output() : options.output);
   std::map<std::string, std::string> variables = job_variables(options);
   variables[journal::output_variable] = absolute_output(destination.pattern());
   variables[journal::run_variable] = run.name;
@@ -223,7 +226,9 @@ int record(const RecordOptions& options) {
   if (traces.empty()) traces.insert(destination.of_process(job.pid));
   for (const fs::path& path : traces) {
     try {
+      show_progress("cutape: writing the trace");
       store::settle(path, run);
+      show_progress("");
       report(path, options, run.exit_code != 0);
     } catch (const std::exception& error) {
       // The job's exit code is not ours to change.

@@ -52,6 +52,24 @@ void explain_passes(const store::Trace& trace, std::vector<Comparison>& results)
   }
 }
 
+std::string next_step(const Comparison& result, const ReplayOptions& options) {
+  const auto command = [&](const std::string& verb) {
+    return command_text(options.call.empty() ? std::vector{verb, options.trace}
+                                             : std::vector{verb, options.trace, options.call});
+  };
+  const std::string& found = result.trial.verdict;
+  if (found == verdict::cannot_run)
+    return result.on_recorded_data && !result.on_cpu ? command("replay") + " --cpu" : "";
+  if (found == verdict::passed)
+    return result.trial.gpu_us >= 0 && result.trial.judgement.checks.empty() ? command("replay") + " --check"
+                                                                             : "";
+  const bool has_rivals =
+      !result.on_cpu && !result.trial.engine.empty() && result.recorded.category == "compute";
+  return has_rivals
+             ? command("sweep")
+             : command("bundle") + " -o fault.tar.gz" + (result.on_recorded_data ? " --with-data" : "");
+}
+
 int exit_code(const std::vector<Comparison>& results, bool all) {
   const auto is_problem = [&](const Comparison& result) {
     const bool expected = all && result.recorded.routine && result.reproduced;
@@ -87,6 +105,7 @@ int replay(const ReplayOptions& options) {
                 {"chosen_because", or_null(store::unless_empty(choice ? choice->reason : ""))}});
   } else if (choice) {
     print_trial(trace, results.front(), choice->reason, options.seed);
+    print_field("next", next_step(results.front(), options));
   } else if (results.empty()) {
     tell(options.trace + " holds no compute calls, so nothing was replayed");
   } else {

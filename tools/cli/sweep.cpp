@@ -220,6 +220,11 @@ int sweep(const SweepOptions& options) {
     print();
     print_sweep(trials);
     for (const std::string& file : written.files) print("wrote " + file);
+    if (!written.files.empty())
+      print("next: " + command_text({"record", "--rules", written.files.front(), "--"}) + " COMMAND");
+    else if (is_bad(trials.front()))
+      print("next: " +
+            command_text({"minimize", options.trace, call_id(choice.outcome.call), "-o", "small.db"}));
   }
   if (!written.remark.empty()) tell(written.remark);
   try {

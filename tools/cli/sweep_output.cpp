@@ -93,12 +93,16 @@ std::vector<std::string> cells_of(const Row& row, const std::vector<std::string>
 // Returns whether a candidate passes in it.
 bool print_totals(const Json& trials, const std::string& release) {
   std::map<std::string, std::int64_t> verdicts;
+  std::string library;
   for (const Json& trial : trials) {
-    if (text_of(trial, "library_version") == release) ++verdicts[text_of(trial, "verdict")];
+    if (text_of(trial, "library_version") != release) continue;
+    ++verdicts[text_of(trial, "verdict")];
+    library = text_of(trial, "library");
   }
   std::string totals;
   for (const auto& [word, count] : verdicts) totals += fmt::format("{} {}, ", count, word);
-  print(fmt::format("{}: {}on {} data", release, totals, text_of(trials.front(), "data")));
+  print(fmt::format("{}: {}on {} data{}", release, totals, text_of(trials.front(), "data"),
+                    library.empty() ? "" : ", with " + library));
   return verdicts.contains(verdict::passed);
 }
 

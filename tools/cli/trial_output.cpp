@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "tools/cli/choice.hpp"
 #include "tools/cli/output.hpp"
@@ -196,6 +197,12 @@ void print_trials(const std::vector<Comparison>& results, std::uint64_t seed) {
   print();
   for (const auto& [remark, calls] : remarks)
     print_field(calls.size() == 1 ? call_id(calls.front()) : counted(std::ssize(calls), "call"), remark);
+  std::set<std::string> libraries;
+  for (const Comparison& result : results) {
+    if (result.trial.verdict != verdict::cannot_run)
+      libraries.insert(result.trial.machine.library_version + " " + result.library);
+  }
+  for (const std::string& library : libraries) print_field("library", library);
   std::string totals;
   for (const auto& [word, count] : verdicts) totals += fmt::format("{} {}, ", count_text(count), word);
   const bool any_ran = verdicts[verdict::cannot_run] < std::ssize(results);

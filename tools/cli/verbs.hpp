@@ -7,6 +7,8 @@
 
 namespace cutape::cli {
 
+int run_command_line(int count, char** arguments);
+
 // Throws BadInput, naming the option, unless the text is a size.
 std::uint64_t size_option(const std::string& option, const std::string& text);
 

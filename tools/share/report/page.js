@@ -12,9 +12,13 @@ function fill(element, attributes, children) {
   return element;
 }
 const html = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);
-const svg = (tag, attributes, ...children) => fill(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
+const svg = (tag, attributes, ...children) =>
+    fill(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
 const link = (id) => html('a', {href: '#call=' + encodeURIComponent(id)}, id);
-const fields = (pairs) => html('dl', {}, pairs.filter(([, value]) => value).flatMap(([name, value]) => [html('dt', {}, name), html('dd', {}, value)]));
+const fields = (pairs) => html(
+    'dl', {},
+    pairs.filter(([, value]) => value).flatMap(([name,
+                                                 value]) => [html('dt', {}, name), html('dd', {}, value)]));
 
 function scaled(value, units) {
   const step = Math.max(0, Math.min(units.length - 1, Math.floor(Math.log10(value) / 3)));
@@ -25,8 +29,13 @@ const size = (bytes) => scaled(bytes, ['B', 'kB', 'MB', 'GB']);
 
 function drawFindings() {
   for (const finding of data.findings) {
-    find('findings').append(html('div', {class: 'finding ' + finding.severity}, `${finding.severity} \u00b7 ${finding.rule}`, html('p', {}, finding.message),
-        fields([['fault', finding.fault], ['source', finding.source], ['evidence', finding.evidence.join('\n')], ['call', finding.call && link(finding.call)], ['next', finding.next]])));
+    find('findings')
+        .append(html(
+            'div', {class: 'finding ' + finding.severity}, `${finding.severity} \u00b7 ${finding.rule}`,
+            html('p', {}, finding.message), fields([
+              ['fault', finding.fault], ['source', finding.source], ['evidence', finding.evidence.join('\n')],
+              ['call', finding.call && link(finding.call)], ['next', finding.next]
+            ])));
   }
   if (!data.findings.length) find('findings').append(html('p', {}, 'No rule found anything wrong.'));
   for (const gap of data.gaps) find('findings').append(html('p', {class: 'faint'}, gap));
@@ -34,12 +43,19 @@ function drawFindings() {
 
 function drawLibraries() {
   for (const process of data.processes) {
-    const rows = process.libraries.map(([name, version, path, isInConflict]) => html('tr', {class: isInConflict ? 'bad conflict' : ''},
-        [name, version + (isInConflict ? ' (conflict)' : ''), path].map((cell) => html('td', {}, cell))));
+    const rows = process.libraries.map(
+        ([name, version, path, isInConflict]) => html(
+            'tr', {class: isInConflict ? 'bad conflict' : ''},
+            [name, version + (isInConflict ? ' (conflict)' : ''), path].map((cell) => html('td', {}, cell))));
     const hasConflict = process.libraries.some((library) => library[3]);
-    const main = process.libraries.filter(([name]) => /^lib(cudnn|cublasLt)\.so/.test(name)).map(([name, version]) => `${name} ${version}; `).join('');
-    find('libraries').append(html('details', hasConflict ? {open: ''} : {}, html('summary', {}, main, `${process.label} ${process.about}`),
-        html('div', {class: 'scroll'}, html('table', {}, rows))));
+    const main = process.libraries.filter(([name]) => /^lib(cudnn|cublasLt)\.so/.test(name))
+                     .map(([name, version]) => `${name} ${version}; `)
+                     .join('');
+    find('libraries')
+        .append(html(
+            'details', hasConflict ? {open: ''} : {},
+            html('summary', {}, main, `${process.label} ${process.about}`),
+            html('div', {class: 'scroll'}, html('table', {}, rows))));
   }
 }
 
@@ -51,7 +67,9 @@ function drawRows(limit = rowsAtOnce) {
     return (showsAll || call.matters) && words.every((word) => call.words.includes(word));
   });
   find('rows').replaceChildren(...matches.slice(0, limit).map((call) => {
-    const row = html('tr', {class: call.failed ? 'bad' : ''}, html('td', {}, link(call.id)), html('td', {class: 'number'}, call.count.toLocaleString('en')),
+    const row = html(
+        'tr', {class: call.failed ? 'bad' : ''}, html('td', {}, link(call.id)),
+        html('td', {class: 'number'}, call.count.toLocaleString('en')),
         [text(call.status), text(call.function), call.summary].map((cell) => html('td', {}, cell)));
     row.onclick = (event) => {
       event.preventDefault();
@@ -60,7 +78,8 @@ function drawRows(limit = rowsAtOnce) {
     return row;
   }));
   const left = data.callCount - data.calls.length;
-  find('matches').textContent = `${matches.length} of ${data.calls.length}` + (left ? `; ${left} more are only in the trace` : '');
+  find('matches').textContent =
+      `${matches.length} of ${data.calls.length}` + (left ? `; ${left} more are only in the trace` : '');
   find('more').hidden = matches.length <= limit;
   find('more').onclick = () => drawRows(limit + 5 * rowsAtOnce);
 }
@@ -73,10 +92,13 @@ function treeRows(number, depth) {
     const name = text(pairs[at]) + ': ';
     const value = pairs[at + 1];
     if (value >= 0 || data.nodes[~value].length === 1) {
-      rows.push(html('div', {}, html('span', {class: 'faint'}, name), text(value >= 0 ? value : data.nodes[~value][0])));
+      rows.push(html(
+          'div', {}, html('span', {class: 'faint'}, name), text(value >= 0 ? value : data.nodes[~value][0])));
       continue;
     }
-    const branch = html('details', {}, html('summary', {}, html('span', {class: 'faint'}, name), text(data.nodes[~value][0])));
+    const branch = html(
+        'details', {},
+        html('summary', {}, html('span', {class: 'faint'}, name), text(data.nodes[~value][0])));
     branch.ontoggle = () => branch.children.length > 1 || branch.append(...treeRows(~value, depth + 1));
     branch.open = depth < 1;
     if (branch.open) branch.ontoggle();
@@ -85,10 +107,12 @@ function treeRows(number, depth) {
   return rows;
 }
 
-// Operations in columns, each after all that it reads from. A real tensor has a box, and a virtual one is a line.
+// Operations in columns, each after all that it reads from. A real tensor has a box, and a virtual one is a
+// line.
 function graphBoxes({tensors, operations}) {
   const boxes = operations.map(({name, ports}) => ({name, ports, inputs: [], column: 1}));
-  const writers = new Map(boxes.flatMap((box) => box.ports.filter((port) => port[2]).map(([, uid]) => [uid, box])));
+  const writers =
+      new Map(boxes.flatMap((box) => box.ports.filter((port) => port[2]).map(([, uid]) => [uid, box])));
   for (const box of [...boxes]) {
     for (const [role, uid, isWritten] of box.ports) {
       const [shape, isVirtual, label] = tensors[uid] ?? ['', true];
@@ -100,9 +124,12 @@ function graphBoxes({tensors, operations}) {
   }
   // Bounded, since a damaged graph may have a cycle.
   for (let round = 0; round < Math.min(operations.length + 1, 200); ++round) {
-    for (const box of boxes) for (const input of box.inputs) box.column = Math.max(box.column, input.column + 1);
+    for (const box of boxes)
+      for (const input of box.inputs) box.column = Math.max(box.column, input.column + 1);
   }
-  for (const box of boxes) for (const input of box.inputs) if (!input.ports) input.column = box.column - 1;
+  for (const box of boxes)
+    for (const input of box.inputs)
+      if (!input.ports) input.column = box.column - 1;
   return boxes;
 }
 
@@ -118,20 +145,41 @@ function drawGraph(graph) {
   const lines = boxes.flatMap((to) => to.inputs.map((from) => {
     const [x1, y1, x2, y2] = [from.x + width, from.y + height / 2, to.x, to.y + height / 2];
     const sag = to.column - from.column > 1 ? down : 0;
-    return svg('path', {class: 'line', d: `M${x1} ${y1} C${x1 + 24} ${y1 + sag} ${x2 - 24} ${y2 + sag} ${x2} ${y2}`});
+    return svg(
+        'path',
+        {class: 'line', d: `M${x1} ${y1} C${x1 + 24} ${y1 + sag} ${x2 - 24} ${y2 + sag} ${x2} ${y2}`});
   }));
-  const shapes = boxes.map((box) => svg('g', {transform: `translate(${box.x} ${box.y})`},
-      svg('rect', {class: box.ports ? 'operation' : 'tensor', width, height, rx: box.ports ? 8 : 0}), svg('text', {x: 7, y: 14}, box.name),
-      svg('text', {class: 'faint', x: 7, y: 28}, box.shape ?? box.result ?? '')));
-  return html('div', {class: 'scroll'}, svg('svg', {width: (Math.max(...heights.keys()) + 1) * across, height: (Math.max(...heights.values()) + 0.5) * down, role: 'img', 'aria-label': 'The operation graph'}, lines, shapes));
+  const shapes = boxes.map(
+      (box) =>
+          svg('g', {transform: `translate(${box.x} ${box.y})`},
+              svg('rect', {class: box.ports ? 'operation' : 'tensor', width, height, rx: box.ports ? 8 : 0}),
+              svg('text', {x: 7, y: 14}, box.name),
+              svg('text', {class: 'faint', x: 7, y: 28}, box.shape ?? box.result ?? '')));
+  return html(
+      'div', {class: 'scroll'},
+      svg('svg', {
+        width: (Math.max(...heights.keys()) + 1) * across,
+        height: (Math.max(...heights.values()) + 0.5) * down,
+        role: 'img',
+        'aria-label': 'The operation graph'
+      },
+          lines, shapes));
 }
 
 function drawCall(call) {
-  const parts = [html('h2', {}, `Call ${call.id} \u00b7 ${text(call.function)}`),
-    fields([['summary', call.summary], ['status', text(call.status)], ['reason', text(call.message)], ['inferred', text(call.inferred)]])];
-  if (call.graph !== undefined && data.graphs[call.graph].operations.length) parts.push(html('h3', {}, 'operation graph'), drawGraph(data.graphs[call.graph]));
+  const parts = [
+    html('h2', {}, `Call ${call.id} \u00b7 ${text(call.function)}`), fields([
+      ['summary', call.summary], ['status', text(call.status)], ['reason', text(call.message)],
+      ['inferred', text(call.inferred)]
+    ])
+  ];
+  if (call.graph !== undefined && data.graphs[call.graph].operations.length)
+    parts.push(html('h3', {}, 'operation graph'), drawGraph(data.graphs[call.graph]));
   parts.push(html('h3', {}, 'arguments'), html('div', {class: 'scroll tree'}, treeRows(call.tree, 0)));
-  if (call.stack !== undefined) parts.push(html('h3', {}, text(call.stackTitle)), html('pre', {class: 'scroll'}, data.stacks[call.stack].map(text).join('\n')));
+  if (call.stack !== undefined)
+    parts.push(
+        html('h3', {}, text(call.stackTitle)),
+        html('pre', {class: 'scroll'}, data.stacks[call.stack].map(text).join('\n')));
   find('call').replaceChildren(...parts);
 }
 
@@ -147,21 +195,57 @@ function drawSweep({call, trials}) {
   const ran = trials.filter((trial) => trial.gpu_us > 0);
   const bytes = (trial) => Math.log10(Math.max(trial.workspace_bytes ?? 0, 1));
   const most = Math.max(3, Math.ceil(Math.max(...ran.map(bytes))));
-  const [fastest, slowest] = [Math.floor(Math.log10(Math.min(...ran.map((trial) => trial.gpu_us)))), Math.floor(Math.log10(Math.max(...ran.map((trial) => trial.gpu_us)))) + 1];
+  const [fastest, slowest] = [
+    Math.floor(Math.log10(Math.min(...ran.map((trial) => trial.gpu_us)))),
+    Math.floor(Math.log10(Math.max(...ran.map((trial) => trial.gpu_us)))) + 1
+  ];
   const x = (power) => left + (right - left) * power / most;
   const y = (power) => bottom - (bottom - top) * (power - fastest) / (slowest - fastest);
-  const parts = [svg('text', {x: right, y: bottom + 34, 'text-anchor': 'end'}, 'workspace'), svg('text', {x: left + 8, y: top + 12}, 'GPU time')];
-  for (let power = 0; power <= most; ++power) parts.push(svg('text', {class: 'faint', x: x(power), y: bottom + 18, 'text-anchor': 'middle'}, power ? size(10 ** power) : 'none'));
+  const parts = [
+    svg('text', {x: right, y: bottom + 34, 'text-anchor': 'end'}, 'workspace'),
+    svg('text', {x: left + 8, y: top + 12}, 'GPU time')
+  ];
+  for (let power = 0; power <= most; ++power)
+    parts.push(
+        svg('text', {class: 'faint', x: x(power), y: bottom + 18, 'text-anchor': 'middle'},
+            power ? size(10 ** power) : 'none'));
   for (let power = fastest; power <= slowest; ++power) {
-    parts.push(svg('path', {class: 'grid', d: `M${left} ${y(power)} H${right}`}), svg('text', {class: 'faint', x: left - 12, y: y(power) + 4, 'text-anchor': 'end'}, time(10 ** power)));
+    parts.push(
+        svg('path', {class: 'grid', d: `M${left} ${y(power)} H${right}`}),
+        svg('text', {class: 'faint', x: left - 12, y: y(power) + 4, 'text-anchor': 'end'},
+            time(10 ** power)));
   }
-  const tone = (trial) => trial.verdict === 'passed' ? 'good' : trial.verdict === 'unsupported' ? 'note' : 'bad';
-  const marks = ran.map((trial) => svg('circle', {class: `mark ${tone(trial)} ${trial.job_choice ? 'own' : ''}`, cx: x(bytes(trial)), cy: y(Math.log10(trial.gpu_us)), r: trial.job_choice ? 7 : 4.5},
-      svg('title', {}, `${trial.candidate} on ${trial.library_version}: ${trial.verdict}, ${time(trial.gpu_us)}`)));
-  const rows = trials.map((trial) => html('tr', {class: tone(trial)}, [trial.job_choice ? '*' : '', trial.library_version, trial.verdict, trial.gpu_us ? time(trial.gpu_us) : '',
-    trial.gpu_us ? size(trial.workspace_bytes ?? 0) : '', trial.candidate, trial.reason].map((cell) => html('td', {}, String(cell ?? '').slice(0, 200)))));
-  find('sweeps').append(html('h2', {}, 'Sweep of ', link(call)), html('p', {class: 'faint'}, 'Green passed and red did not. The ring is the job\'s choice.'),
-      ran.length ? svg('svg', {width: right + 30, height: bottom + 42, role: 'img', 'aria-label': 'GPU time against workspace'}, parts, marks) : '', html('div', {class: 'scroll'}, html('table', {}, rows)));
+  const tone = (trial) => trial.verdict === 'passed' ? 'good' :
+      trial.verdict === 'unsupported'                ? 'note' :
+                                                       'bad';
+  const marks = ran.map(
+      (trial) => svg(
+          'circle', {
+            class: `mark ${tone(trial)} ${trial.job_choice ? 'own' : ''}`,
+            cx: x(bytes(trial)),
+            cy: y(Math.log10(trial.gpu_us)),
+            r: trial.job_choice ? 7 : 4.5
+          },
+          svg('title', {},
+              `${trial.candidate} on ${trial.library_version}: ${trial.verdict}, ${time(trial.gpu_us)}`)));
+  const rows =
+      trials.map((trial) => html('tr', {class: tone(trial)}, [
+                   trial.job_choice ? '*' : '', trial.library_version, trial.verdict,
+                   trial.gpu_us ? time(trial.gpu_us) : '',
+                   trial.gpu_us ? size(trial.workspace_bytes ?? 0) : '', trial.candidate, trial.reason
+                 ].map((cell) => html('td', {}, String(cell ?? '').slice(0, 200)))));
+  find('sweeps').append(
+      html('h2', {}, 'Sweep of ', link(call)),
+      html('p', {class: 'faint'}, 'Green passed and red did not. The ring is the job\'s choice.'),
+      ran.length ? svg('svg', {
+        width: right + 30,
+        height: bottom + 42,
+        role: 'img',
+        'aria-label': 'GPU time against workspace'
+      },
+                       parts, marks) :
+                   '',
+      html('div', {class: 'scroll'}, html('table', {}, rows)));
 }
 
 function drawTimeline() {
@@ -170,16 +254,42 @@ function drawTimeline() {
   if (!events.length) return find('timeline').append(html('p', {}, 'The trace holds none.'));
   const first = Math.min(...events.map(([, start]) => start));
   const span = Math.max(1, ...events.map(([, start, duration]) => start + duration - first));
-  const parts = data.lanes.flatMap((each, row) => [svg('text', {class: 'faint', x: 4, y: row * lane + 14}, each.label),
-    ...[...each.events].sort(([one], [other]) => other - one).map(([number, start, duration]) => {
-      const call = data.calls[number];
-      const bar = svg('rect', {class: `mark event ${call.failed ? 'bad' : call.matters ? '' : 'note'}`, x: 4 + (start - first) / span * width, y: row * lane + 20, width: Math.max(call.failed ? 5 : 2, duration / span * width), height: 14},
-          svg('title', {}, `${text(call.function)}: ${call.summary}\n${text(call.status)}, ${time(duration)} on the host`));
-      bar.onclick = () => choose(call);
-      return bar;
-    })]);
-  find('timeline').append(html('p', {class: 'faint'}, `Each thread's last calls on the host, over ${time(span)}. Blue computes, grey sets up and red failed.`),
-      html('div', {class: 'scroll'}, svg('svg', {viewBox: `0 0 ${width + 16} ${data.lanes.length * lane + 4}`, role: 'img', 'aria-label': 'The timeline'}, parts)));
+  const parts = data.lanes.flatMap(
+      (each, row) =>
+          [svg('text', {class: 'faint', x: 4, y: row * lane + 14}, each.label),
+           ...[...each.events].sort(([one], [other]) => other - one).map(([number, start, duration]) => {
+             const call = data.calls[number];
+             const bar =
+                 svg('rect', {
+                   class: `mark event ${
+                       call.failed      ? 'bad' :
+                           call.matters ? '' :
+                                          'note'}`,
+                   x: 4 + (start - first) / span * width,
+                   y: row * lane + 20,
+                   width: Math.max(call.failed ? 5 : 2, duration / span * width),
+                   height: 14
+                 },
+                     svg('title', {},
+                         `${text(call.function)}: ${call.summary}\n${text(call.status)}, ${
+                             time(duration)} on the host`));
+             bar.onclick = () => choose(call);
+             return bar;
+           })]);
+  find('timeline')
+      .append(
+          html(
+              'p', {class: 'faint'},
+              `Each thread's last calls on the host, over ${
+                  time(span)}. Blue computes, grey sets up and red failed.`),
+          html(
+              'div', {class: 'scroll'},
+              svg('svg', {
+                viewBox: `0 0 ${width + 16} ${data.lanes.length * lane + 4}`,
+                role: 'img',
+                'aria-label': 'The timeline'
+              },
+                  parts)));
 }
 
 // #call=ID opens a call, and #search=WORDS searches them all.

@@ -1,0 +1,115 @@
+"""Runs the commands that the manual and --help show, on the real attention fault.
+
+In an `sh` block a command must work, or say that it needs a GPU. In a `console` block its output must also
+hold the lines shown. An `sql` block must give rows.
+"""
+
+import gzip
+import os
+import re
+import shutil
+
+import pytest
+from driving import BUILD, PROGRAMS, ROOT, TRACES, cutape, query, run
+from exporting import real_libraries
+from traces.fixtures import NO_GPU, fixture
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(language):
+    return [
+        block for page in PAGES for block in re.findall(f"(?ms)^```{language}\n(.*?)^```", page.read_text())
+    ]
+
+
+COMMANDS = sorted(
+    {
+        line.partition("  #")[0].strip()
+        for block in blocks("sh")
+        for line in block.splitlines()
+        if re.search(r"(^|[( ])cutape [-a-z]", line) and "pip " not in line
+    }
+)
+
+
+@pytest.fixture
+def desk(tmp_path):
+    """What the commands name."""
+    for name in ("job", "small", "good", "bad", "job-node1"):
+        fixture("attention_backward_nan", tmp_path).rename(tmp_path / f"{name}.db")
+    shutil.copy(TRACES / "format_2.bundle.tar.gz", tmp_path / "fault.tar.gz")
+    for name, sample in [("cudnn", "cudnn-9.19-attention"), ("cublas", "cublas-13.1")]:
+        (tmp_path / f"{name}.log").write_bytes(
+            gzip.decompress((ROOT / f"tests/logs/{sample}.log.gz").read_bytes())
+        )
+    (tmp_path / "job.rules").write_text(next(block for block in blocks("") if "\navoid " in block))
+    for name in ("cudnn-9.14", "cudnn-9.19", "other-env"):
+        (tmp_path / name).symlink_to(os.path.dirname(real_libraries()[0].replace("cublas", "cudnn")))
+    (tmp_path / "bin").mkdir()
+    job = f"exec '{PROGRAMS}/host_failure_job' output_shape"
+    for name, script in [
+        ("python", job),
+        ("torchrun", job),
+        ("srun", 'exec "$@"'),
+        ("man", "cat"),
+        ("apptainer", 'while [ "$1" != cutape ]; do shift; done; exec "$@"'),
+    ]:
+        (tmp_path / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / "bin" / name).chmod(0o755)
+    return tmp_path
+
+
+def run_at(desk, line):
+    for output in re.findall(r"(?:-o |--write-rules |CUTAPE_OUTPUT=)(\S+)", line):
+        (desk / output).unlink(missing_ok=True)
+    path = f"{desk}/bin:{BUILD}/bin:{os.environ['PATH']}"
+    result = run("bash", "-o", "pipefail", "-c", line, cwd=desk, env={**NO_GPU, "PATH": path, "HOME": desk})
+    said = result.stdout + result.stderr
+    assert result.returncode in (0, 1) or (result.returncode == 3 and "needs a GPU" in said), said
+    return said
+
+
+@pytest.mark.parametrize("line", COMMANDS)
+def test_a_command_in_the_manual_works(line, desk):
+    run_at(desk, line)
+
+
+def test_each_verb_s_examples_work(desk):
+    for verb in re.findall(
+        r"(?m)^  (\w+) ", cutape("--help").stdout.lower().partition("subcommands")[2].partition("examples")[0]
+    ):
+        examples = cutape(verb, "--help").stdout.partition("Examples:")[2].strip().splitlines()
+        assert examples, verb
+        for line in examples:
+            run_at(
+                shutil.copytree(
+                    desk, desk.with_name(f"{desk.name}-{verb}-{examples.index(line)}"), symlinks=True
+                ),
+                line,
+            )
+
+
+@pytest.mark.parametrize("block", blocks("console"), ids=lambda block: block.split()[2])
+def test_the_output_shown_is_real(block, desk):
+    command, *shown = block.splitlines()
+    said = " ".join(run_at(desk, command.removeprefix("$ ")).split())
+    assert [line for line in shown if " ".join(line.removesuffix("...").split()) not in said] == []
+
+
+@pytest.mark.parametrize(
+    "sql", [each for block in blocks("sql") for each in block.split(";") if each.strip()]
+)
+def test_a_query_gives_rows(sql, tmp_path):
+    assert query(fixture("bad_leading_dimension", tmp_path), sql)
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target, _, anchor in re.findall(r"\]\((?!http)([^)#]*)(#([^)]*))?\)", page.read_text()):
+            path = page.parent / target if target else page
+            assert path.exists(), (page, target)
+            headings = re.findall("(?m)^#+ (.*)", path.read_text()) if anchor else []
+            assert not anchor or anchor in [
+                re.sub(r"[^\w-]", "", each.lower().replace(" ", "-")) for each in headings
+            ], (page, anchor)
