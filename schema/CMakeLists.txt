@@ -18,4 +18,4 @@ cutape_folder(journal journal model)
 
 cutape_folder(store store journal problem fmt::fmt-header-only)
 cutape_embed(store store/trace.sql trace_sql)
-target_link_libraries(store PRIVATE sqlite archive elfutils zstandard Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(store PRIVATE zlib sqlite archive elfutils zstandard Threads::Threads ${CMAKE_DL_LIBS})

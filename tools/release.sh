@@ -5,12 +5,12 @@
 source "$(dirname "$0")/setup.sh"
 
 use_toolchain
-need_python_packages scikit-build-core==1.2.1 wheel
+python3 -m pip install --quiet --no-cache-dir --root-user-action ignore scikit-build-core==1.2.1 wheel
 python3 -B tools/packaging/notices.py "$CUTAPE_TOOLCHAIN" >.deps/NOTICES
 
 rm -rf dist
 build_wheel() {
-  pip wheel --verbose --no-build-isolation --no-deps --wheel-dir dist . -C build-dir=build/release \
+  "$CUTAPE_TOOLCHAIN/bin/python3" -m pip wheel --verbose --no-build-isolation --no-deps --wheel-dir dist . -C build-dir=build/release \
     -C cmake.define.CUTAPE_PORTABLE=ON -C cmake.define.CUTAPE_NOTICES="$PWD/.deps/NOTICES" >.deps/release.log 2>&1
 }
 echo "Building the wheel, with its log in .deps/release.log"

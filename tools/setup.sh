@@ -39,10 +39,9 @@ with_pip() (
   apt=$PWD/.deps/apt
   if [[ ! -d $apt/root ]]; then
     mkdir -p "$apt"/{lists,archives}/partial
-    touch "$apt/nothing-installed"
     options=(-qq -o Dir::State::Lists="$apt/lists" -o Dir::Cache="$apt" -o Debug::NoLocking=1)
     apt-get "${options[@]}" update
-    apt-get "${options[@]}" install --download-only --reinstall --no-install-recommends python3-pip python3-minimal >&2
+    apt-get "${options[@]}" install --download-only --no-install-recommends python3-pip >&2
     for package in "$apt"/archives/*.deb; do dpkg -x "$package" "$apt/partial"; done
     mv "$apt/partial" "$apt/root"
   fi

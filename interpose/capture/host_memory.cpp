@@ -15,11 +15,9 @@ constexpr std::uintptr_t page = 4096;
 
 std::uintptr_t find_heap_start() {
   const std::string status = journal::read_small_file("/proc/self/stat");
-  std::size_t at = status.rfind(')');
-  constexpr int start_brk_field = 47;  // the name, which ends at the bracket, is the second
-  for (int field = 2; field < start_brk_field && at != std::string::npos; ++field)
-    at = status.find(' ', at + 1);
-  const std::uintptr_t start = at != std::string::npos ? std::strtoull(&status[at], nullptr, 10) : 0;
+  constexpr int start_brk_field = 47;
+  const std::uintptr_t start =
+      std::strtoull(journal::stat_field(status, start_brk_field).c_str(), nullptr, 10);
   return start != 0 ? start : UINTPTR_MAX;
 }
 

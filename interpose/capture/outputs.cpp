@@ -76,7 +76,7 @@ class OutputReader {
   // The three directions' results differ only in the type of `algo`.
   [[nodiscard]] Value performance(std::string_view type, const cudnnConvolutionFwdAlgoPerf_t& result) const {
     const std::string algorithm_type = std::string(type.substr(0, type.rfind("Perf_t"))) + "_t";
-    const int major = vendor_.module().name.ends_with(".so.8") ? 8 : 9;
+    const int major = vendor_.module().cudnn_major();
     return Value::tree(
         make_node(type, {{"algo", Value::enumerator(algorithm_type, result.algo)},
                          {"status", Value::text(api::status_name(api::Library::cudnn, major, result.status))},

@@ -30,6 +30,7 @@ struct Module {
   std::uint8_t vendor_index;  // from 1 for the parts of cuDNN, cuBLAS and cuBLASLt, else 0
 
   [[nodiscard]] bool contains(std::uintptr_t address) const { return address >= start && address < end; }
+  [[nodiscard]] int cudnn_major() const { return name.ends_with(".so.8") ? 8 : 9; }
   [[nodiscard]] bool is_cudnn() const { return name.starts_with("libcudnn"); }
 };
 

@@ -110,9 +110,7 @@ NodeRef subscribe() {
 
 void request_blame(void (*note)(const std::function<NodeRef()>&)) {
   note_fact = note;
-  const auto modules = loader::loaded_modules();
-  const std::string shim =
-      real_path(**std::ranges::find_if(modules->in_load_order, &loader::Module::is_shim));
+  const std::string shim = shim_path();
   const std::string present = journal::environment(injection_variable);
   if (present.empty()) setenv(injection_variable, shim.c_str(), 1);
   if (!present.empty() && present != shim)

@@ -107,9 +107,9 @@ Value pointer_evidence(const capture::Invocation& call, const capture::CallTree&
 
 bool is_probe(const capture::Invocation& call, const Node& tree, std::int32_t status) {
   const api::Function& function = *call.function;
-  const int major = call.library->name.ends_with(".so.8") ? 8 : 9;
+  const int major = call.library->cudnn_major();
   const std::string name = api::status_name(function.library, major, status);
-  const auto is = [&](std::string_view part) { return name.find(part) != std::string::npos; };
+  const auto is = [&](std::string_view part) { return contains(name, part); };
   if (is("NOT_SUPPORTED") || is("ARCH_MISMATCH")) return true;
   if (is("SUBLIBRARY") || is("VERSION_MISMATCH") || is("NOT_INITIALIZED") || is("EXECUTION_FAILED"))
     return false;

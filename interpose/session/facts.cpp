@@ -54,9 +54,7 @@ std::string run_of_this_process() {
     const std::string folder = "/proc/" + std::to_string(parent);
     const std::string variables = '\0' + journal::read_small_file(folder + "/environ");
     const std::size_t preload = variables.find(std::string_view("\0LD_PRELOAD=", 12));
-    if (preload == std::string::npos ||
-        std::string_view(&variables[preload + 1]).find("libcutape") == std::string::npos)
-      break;
+    if (preload == std::string::npos || !contains(&variables[preload + 1], "libcutape")) break;
     const std::string status = journal::read_small_file(folder + "/status");
     const std::size_t line = status.find("\nPPid:");
     root = std::exchange(parent, line != std::string::npos ? std::strtol(&status[line + 6], nullptr, 10) : 0);
@@ -67,6 +65,11 @@ std::string run_of_this_process() {
 }  // namespace
 
 constinit std::atomic<bool> start_up_is_over{false};
+
+std::string shim_path() {
+  const auto modules = loader::loaded_modules();
+  return real_path(**std::ranges::find_if(modules->in_load_order, &loader::Module::is_shim));
+}
 
 std::string real_path(const loader::Module& module) {
   return resolve(module.path.empty() ? "/proc/self/exe" : module.path);

@@ -28,5 +28,6 @@ NodeRef gap_fact(std::string_view text);
 
 // The file behind a module, with links resolved.
 std::string real_path(const loader::Module& module);
+std::string shim_path();
 
 }  // namespace cutape::session

@@ -37,9 +37,7 @@ int spawn_and_wait(void* data) {
 }  // namespace
 
 void fold_at_exit(const std::string& trace) {
-  const auto modules = loader::loaded_modules();
-  const std::string shim =
-      real_path(**std::ranges::find_if(modules->in_load_order, &loader::Module::is_shim));
+  const std::string shim = shim_path();
   const std::string command = shim.substr(0, shim.rfind('/')) + "/../bin/cutape";
   if (access(command.c_str(), X_OK) != 0) return;
 

@@ -75,7 +75,7 @@ std::uint64_t Steering::finalize_plan(Held& held) {
   const Decision& decision = *held.decision;
   const problem::Graph graph = problem::graph_of_call(*decision.call);
   // cuDNN 8 numbers its statuses otherwise.
-  const std::uint64_t refusal = held.call.library->name.ends_with(".so.8") ? 9 : CUDNN_STATUS_NOT_SUPPORTED;
+  const std::uint64_t refusal = held.call.library->cudnn_major() == 8 ? 9 : CUDNN_STATUS_NOT_SUPPORTED;
   Candidate candidate{graph.engine_text(true), 0, true};
   const bool is_pinned = decision.pin != nullptr && decision.pin->names(candidate.text);
   if (hides(decision, candidate)) return refusal;

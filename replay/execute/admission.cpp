@@ -80,6 +80,8 @@ void check_recipe(const Node& recipe) {
 void check_attribute_argument(const api::Function& function, const Node& call, const Value& value) {
   const api::Parameter& name = function.parameters[1];
   if (value.kind == Kind::output) return;
+  if (call[name.name].as_name() == names::plan_json)
+    throw CannotRun("a plan's JSON form is not kept, only the graph and engine in it");
   if (function.library != api::Library::cudnn)
     return check_lt_attribute(name.type, call[name.name].as_integer(), value);
   check_backend_attribute(

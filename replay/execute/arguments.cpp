@@ -61,15 +61,8 @@ std::uint64_t Builder::stand_in(const api::Parameter& parameter, const Node& cal
     if (!cuda_graph_) cuda_graph_ = device_->make_graph();
     return reinterpret_cast<std::uint64_t>(cuda_graph_.get());
   }
-  if (parameter.role == api::Role::reference && api::find_lt_kind(parameter.type->name) != nullptr &&
-      !call.type().ends_with("Destroy"))
-    return blank(parameter.type->name);
-  // A count that made no sense, or a scalar of no known type. The library should refuse those unread.
-  const bool is_data = parameter.role == api::Role::attribute || parameter.role == api::Role::array ||
-                       parameter.role == api::Role::scalar;
-  if (!is_data || call["attributeType"].as_name() == "CUDNN_TYPE_CHAR")
-    throw problem::obstacle(call[parameter.name], path);
-  trial_.notes.push_back("the content of " + path + " was not recorded, and is zeros here");
+  if (problem::takes_blank(parameter, call)) return blank(parameter.type->name);
+  trial_.notes.push_back(problem::zeros_note(parameter, call, path));
   return host_copy({}, output_room);
 }
 
@@ -80,13 +73,10 @@ std::uint64_t Builder::argument(const api::Parameter& parameter, const Node& cal
   if (value.kind == Kind::opaque) return stand_in(parameter, call, path);
   if (value.kind == Kind::scalar || value.kind == Kind::array)
     return host_copy(value.bytes, output_room / 16);
-  if (call["attributeName"].as_name() == names::plan_json)
-    throw CannotRun("a plan's JSON form is not kept, only the graph and engine in it");
   if (is_array && !value.is_null() && value.kind != Kind::unreadable) return host_copy(payload(value, path));
   if (parameter.role == api::Role::lt_algorithm && value.node) return lt_algorithm(*value.node, call);
-  if (value.kind == Kind::untracked && contains(parameter.type->name, "Handle")) {
-    trial_.notes.push_back("the recorder did not see " + path +
-                           " being made, so a new one with default settings stands in");
+  if (std::string note = problem::blank_handle_note(parameter, call, path); !note.empty()) {
+    trial_.notes.push_back(std::move(note));
     return blank(parameter.type->name);
   }
   return word(value, path);

@@ -14,7 +14,6 @@
 #include "schema/model/error.hpp"
 #include "schema/model/names.hpp"
 #include "schema/model/text.hpp"
-#include "schema/problem/graph.hpp"
 #include "schema/problem/prerequisites.hpp"
 #include "schema/problem/summary.hpp"
 

@@ -6,7 +6,6 @@
 #include "replay/execute/builder.hpp"
 #include "schema/model/error.hpp"
 #include "schema/model/names.hpp"
-#include "schema/model/text.hpp"
 #include "schema/problem/lt_matmul.hpp"
 #include "schema/problem/recipe.hpp"
 

@@ -17,7 +17,7 @@ Expr in_float(const Expr& value) {
 
 void require_only(const problem::Operation& operation, std::string_view roles) {
   for (const problem::Operation::Port& port : operation.ports) {
-    if (!contains(roles, " " + port.role + " "))
+    if (!is_among(port.role, roles))
       throw Unchecked("the reference does not know " + operation.kind + " with " + port.role);
   }
 }

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "schema/model/text.hpp"
-
 namespace cutape::formula {
 namespace {
 

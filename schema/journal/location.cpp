@@ -74,15 +74,19 @@ std::string expand_path(std::string_view pattern, std::string_view host, std::st
   return path;
 }
 
+std::string stat_field(const std::string& status, int number) {
+  // The second is a name in brackets, which may hold anything.
+  std::size_t at = status.rfind(')');
+  for (int field = 2; field < number && at != std::string::npos; ++field) at = status.find(' ', at + 1);
+  return at != std::string::npos ? status.substr(at + 1, status.find(' ', at + 1) - at - 1) : "";
+}
+
 std::string process_birth(long pid) {
   const std::string status = read_small_file("/proc/" + std::to_string(pid) + "/stat");
-  // The name in brackets may hold anything. After it come the state and, 19 fields on, the start time.
-  std::size_t at = status.rfind(") ");
-  if (at == std::string::npos || status[at + 2] == 'Z') return {};
-  at += 2;
-  for (int field = 0; field < 19; ++field) at = status.find(' ', at) + 1;
+  if (stat_field(status, 3).empty() || stat_field(status, 3) == "Z") return {};
   const std::string boot = read_small_file("/proc/sys/kernel/random/boot_id");
-  return boot.substr(0, 8) + "-" + std::to_string(pid) + "-" + status.substr(at, status.find(' ', at) - at);
+  constexpr int start_time_field = 22;
+  return boot.substr(0, 8) + "-" + std::to_string(pid) + "-" + stat_field(status, start_time_field);
 }
 
 bool is_alive(const std::string& birth) {

@@ -59,4 +59,7 @@ bool is_alive(const std::string& birth);
 // The whole of a small file, or nothing.
 std::string read_small_file(const std::string& path);
 
+// Of the text of /proc/PID/stat, counting from 1.
+std::string stat_field(const std::string& status, int number);
+
 }  // namespace cutape::journal

@@ -136,6 +136,10 @@ bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
+bool is_among(std::string_view word, std::string_view words) {
+  return contains(words, " " + std::string(word) + " ");
+}
+
 std::string valid_utf8(std::string_view text) {
   std::string valid;
   while (!text.empty()) {

@@ -24,6 +24,8 @@ std::string after(std::string_view text, std::string_view marker);
 std::vector<std::string> split(std::string_view text, char separator);
 std::string lower(std::string_view text);
 bool contains(std::string_view text, std::string_view part);
+// `words` has a space before and after each.
+bool is_among(std::string_view word, std::string_view words);
 
 // The text with each byte that is not UTF-8 written as \xNN.
 std::string valid_utf8(std::string_view text);

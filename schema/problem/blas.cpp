@@ -39,7 +39,7 @@ constexpr auto all_shapes = std::to_array<Shapes>({
     {"tpttr trttp", "AP:n A:n,n"},
 });
 
-std::vector<std::string_view> split(std::string_view text, char separator) {
+std::vector<std::string_view> views_of(std::string_view text, char separator) {
   std::vector<std::string_view> parts;
   while (!text.empty()) {
     parts.push_back(text.substr(0, text.find(separator)));
@@ -56,7 +56,7 @@ std::pair<std::string_view, const Shapes*> find_routine(const api::Function& fun
   }
   const std::string lowered = lower(name.substr(std::string_view("cublas").size()));
   for (const Shapes& shapes : all_shapes) {
-    for (const std::string_view routine : split(shapes.routines, ' ')) {
+    for (const std::string_view routine : views_of(shapes.routines, ' ')) {
       // What comes before it can only be precisions, as in Scnrm2, Isamax and HSHgemv.
       if (lowered.ends_with(routine) &&
           lowered.find_first_not_of("isdczht") >= lowered.size() - routine.size())
@@ -79,10 +79,10 @@ class Arguments {
 
   // The size's value, and the expression that applied.
   [[nodiscard]] std::pair<std::int64_t, std::string_view> size(std::string_view expression) const {
-    if (const auto choice = split(expression, '?'); choice.size() == 2)
-      expression = split(choice[0], '|').at((*this)[choice[1]] == 0 ? 0 : 1);
+    if (const auto choice = views_of(expression, '?'); choice.size() == 2)
+      expression = views_of(choice[0], '|').at((*this)[choice[1]] == 0 ? 0 : 1);
     std::int64_t sum = 0;
-    for (const std::string_view term : split(expression, '+'))
+    for (const std::string_view term : views_of(expression, '+'))
       sum = saturating_sum(sum, term == "1" ? 1 : (*this)[term]);
     return {sum, expression};
   }
@@ -96,8 +96,8 @@ BlasOperand read_operand(const Node& call, const api::Function& function, const 
                          std::string_view description) {
   using Storage = BlasOperand::Storage;
   const std::string name(description.substr(0, description.find(':')));
-  const auto transposition = split(description.substr(name.size() + 1), '~');
-  auto sizes = split(transposition[0], ',');
+  const auto transposition = views_of(description.substr(name.size() + 1), '~');
+  auto sizes = views_of(transposition[0], ',');
   if (transposition.size() == 2 && arguments[transposition[1]] != 0) std::swap(sizes[0], sizes[1]);
 
   BlasOperand operand;
@@ -161,7 +161,7 @@ std::optional<BlasCall> blas_call(const Node& call) {
   for (const std::int64_t batch : batches) {
     const Arguments arguments(call, result.problems.size());
     BlasProblem problem{batch, {}};
-    for (const std::string_view description : split(shapes->operands, ' '))
+    for (const std::string_view description : views_of(shapes->operands, ' '))
       problem.operands.push_back(read_operand(call, *function, arguments, description));
     result.problems.push_back(std::move(problem));
   }

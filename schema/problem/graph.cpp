@@ -5,6 +5,7 @@
 
 #include "schema/api/api.hpp"
 #include "schema/model/names.hpp"
+#include "schema/model/text.hpp"
 
 namespace cutape::problem {
 namespace {
@@ -51,7 +52,7 @@ bool is_written(const Operation& operation, const OperationNames& names, const s
   const bool inference = operation.setting("NORM_FWD_PHASE").as_name() == "CUDNN_NORM_FWD_INFERENCE";
   if (inference && role != "Y") return false;
   if (role == "Y" && operation.setting("POINTWISE_DXDESC").node) return false;
-  return names.outputs.find(" " + role + " ") != std::string_view::npos;
+  return is_among(role, names.outputs);
 }
 
 void add_tensor(std::vector<GraphTensor>& tensors, const Value& descriptor) {

@@ -1,7 +1,5 @@
 #include "schema/problem/prerequisites.hpp"
 
-#include "schema/model/names.hpp"
-
 namespace cutape::problem {
 namespace {
 

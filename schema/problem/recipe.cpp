@@ -126,6 +126,25 @@ std::string_view filled_type(const Node& call) {
   return attribute.ends_with("OPERATION_GRAPH") ? names::graph : names::tensor;
 }
 
+bool takes_blank(const api::Parameter& parameter, const Node& call) {
+  return parameter.role == api::Role::reference && api::find_lt_kind(parameter.type->name) != nullptr &&
+         !call.type().ends_with("Destroy");
+}
+
+// A count that made no sense, or a scalar of no known type. The library should refuse those unread.
+std::string zeros_note(const api::Parameter& parameter, const Node& call, const std::string& path) {
+  const bool is_data = parameter.role == api::Role::attribute || parameter.role == api::Role::array ||
+                       parameter.role == api::Role::scalar;
+  if (!is_data || call["attributeType"].as_name() == "CUDNN_TYPE_CHAR")
+    throw obstacle(call[parameter.name], path);
+  return "the content of " + path + " was not recorded, and is zeros here";
+}
+
+std::string blank_handle_note(const api::Parameter& parameter, const Node& call, const std::string& path) {
+  if (call[parameter.name].kind != Kind::untracked || !contains(parameter.type->name, "Handle")) return {};
+  return "the recorder did not see " + path + " being made, so a new one with default settings stands in";
+}
+
 CannotRun obstacle(const Value& value, const std::string& path) {
   return CannotRun{
       value.kind == Kind::destroyed

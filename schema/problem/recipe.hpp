@@ -42,6 +42,14 @@ Value constructor_argument(const Node& recipe, std::string_view attribute);
 std::int64_t requested_results(const Node& call);
 std::string_view filled_type(const Node& call);
 
+// For an argument of which only null-ness was recorded: whether a blank descriptor stands in for it.
+// Otherwise zeros do, with this note.
+bool takes_blank(const api::Parameter& parameter, const Node& call);
+std::string zeros_note(const api::Parameter& parameter, const Node& call, const std::string& path);
+
+// The note for a handle whose making was not seen, in place of which a blank one is made; else empty.
+std::string blank_handle_note(const api::Parameter& parameter, const Node& call, const std::string& path);
+
 // Why a value that is only a marker cannot be passed.
 CannotRun obstacle(const Value& value, const std::string& path);
 

@@ -12,10 +12,6 @@
 namespace cutape::problem {
 namespace {
 
-bool is_among(std::string_view word, std::string_view words) {
-  return contains(words, " " + std::string(word) + " ");
-}
-
 void put_batch_first(Layout& layout) {
   std::ranges::rotate(layout.dimensions, layout.dimensions.end() - 1);
   std::ranges::rotate(layout.strides, layout.strides.end() - 1);

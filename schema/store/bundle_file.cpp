@@ -3,6 +3,7 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <fmt/core.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <fstream>
@@ -26,9 +27,31 @@ std::int64_t most_unpacked_bytes(const fs::path& bundle) {
   return (std::int64_t{64} << 20) + 100 * static_cast<std::int64_t>(fs::file_size(bundle));
 }
 
+[[noreturn]] void refuse_size(const fs::path& bundle) {
+  throw BadInput(fmt::format("{} would unpack to more than {}, which no bundle of its size does",
+                             bundle.string(), size_text(most_unpacked_bytes(bundle))));
+}
+
 std::string reason_of(const Archive& source) {
   const char* text = archive_error_string(source.get());
   return text != nullptr ? text : "it is cut short";
+}
+
+// libarchive does not look at gzip's checksum, and one flipped bit can change a diagnosis.
+void check_sum(const fs::path& bundle) {
+  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(bundle.c_str(), "rbe"), gzclose);
+  if (!file) throw BadInput(fmt::format("cannot open {}", bundle.string()));
+  std::string block(block_bytes, '\0');
+  std::int64_t room = most_unpacked_bytes(bundle);
+  for (int count = 1; count > 0; room -= count) {
+    if (room < 0) refuse_size(bundle);
+    count = gzread(file.get(), block.data(), block_bytes);
+  }
+  int error = Z_OK;
+  gzerror(file.get(), &error);
+  if (error != Z_OK)
+    throw BadInput(fmt::format("{} is damaged: {}", bundle.string(),
+                               error == Z_BUF_ERROR ? "it is cut short" : "its checksum does not match"));
 }
 
 // Leaves the archive at the trace's first byte, and returns its size.
@@ -49,9 +72,7 @@ std::int64_t find_trace(const Archive& source, const fs::path& bundle) {
     if (result == ARCHIVE_EOF) break;
     if (result < ARCHIVE_WARN) throw BadInput(fmt::format("{} is damaged: {}", name, reason_of(source)));
     const std::int64_t size = archive_entry_size(entry);
-    if (size < 0 || size > room)
-      throw BadInput(fmt::format("{} would unpack to more than {}, which no bundle of its size does", name,
-                                 size_text(most_unpacked_bytes(bundle))));
+    if (size < 0 || size > room) refuse_size(bundle);
     room -= size;
     const char* member = archive_entry_pathname(entry);
     if (member != nullptr && archive_entry_filetype(entry) == AE_IFREG &&
@@ -114,6 +135,7 @@ TraceFile::TraceFile(fs::path path) : path_(std::move(path)) {
   if (!is_bundle(path_)) return;
   const Archive source(archive_read_new(), archive_read_free);
   std::int64_t left = find_trace(source, path_);
+  check_sum(path_);
   const fs::path& copy = unpacked_.emplace().path();
   std::ofstream file(copy, std::ios::binary);
   for (std::string block(block_bytes, '\0'); left > 0 && file;) {

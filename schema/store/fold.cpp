@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <chrono>
 #include <ranges>
 #include <set>
 
@@ -287,10 +286,6 @@ class Folder {
 };
 
 }  // namespace
-
-std::int64_t now_ns() {
-  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
-}
 
 void fold_journal(const Database& database, const journal::Contents& contents,
                   const std::filesystem::path& spill, std::string_view ending) {

@@ -12,6 +12,4 @@ namespace cutape::store {
 void fold_journal(const Database& database, const journal::Contents& contents,
                   const std::filesystem::path& spill, std::string_view ending);
 
-std::int64_t now_ns();
-
 }  // namespace cutape::store

@@ -8,18 +8,19 @@
 #include "schema/model/error.hpp"
 
 namespace cutape::store {
+namespace {
 
-ScratchFile::ScratchFile(const std::filesystem::path& folder) {
+std::string create_in(const std::filesystem::path& folder) {
   std::string name = folder / ".cutape-XXXXXX";
   const int descriptor = mkstemp(name.data());
   if (descriptor < 0)
     throw BadInput(fmt::format("cannot write in {}: {}", folder.string(), std::strerror(errno)));
   close(descriptor);
-  path_ = name;
+  return name;
 }
 
-ScratchFile::~ScratchFile() {
-  unlink(path_.c_str());
-}
+}  // namespace
+
+ScratchFile::ScratchFile(const std::filesystem::path& folder) : Leftover(create_in(folder)) {}
 
 }  // namespace cutape::store

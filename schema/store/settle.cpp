@@ -232,6 +232,10 @@ auto with_settled(const fs::path& trace, const Use& use) {
 
 }  // namespace
 
+std::int64_t now_ns() {
+  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
 void add_run(const Database& database, const Run& run) {
   const std::int64_t id = random_id();
   database.prepare("INSERT INTO run VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")

@@ -30,6 +30,9 @@ struct Run {
   std::map<std::string, std::string> environment;
 };
 
+// As a trace keeps times.
+std::int64_t now_ns();
+
 void add_run(const Database& database, const Run& run);
 
 std::filesystem::path journal_folder(const std::filesystem::path& trace);

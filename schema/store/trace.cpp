@@ -168,11 +168,17 @@ std::vector<Outcome> Trace::outcomes_by_process() const {
   Statement row = database_.prepare(R"(
     SELECT outcome.call, type, category, summary, status, count, routine, nested, first_ns, last_ns, host_ns, message, process, library
     FROM outcome JOIN call ON call.node = outcome.call JOIN node ON node.id = outcome.call)");
-  while (row.next()) {
+  // Each row repeats its call's text, so a small file could ask for gigabytes.
+  for (std::int64_t room = std::int64_t{64} << 20; row.next();) {
     outcomes.push_back({static_cast<Digest>(row.integer()), row.text(), row.text(), row.text(),
                         row.optional_text(), row.integer(), row.integer() != 0, row.integer() != 0,
                         row.integer(), row.integer(), row.integer(), row.text(), row.integer(),
                         small(row.integer())});
+    const Outcome& added = outcomes.back();
+    room += 1024 - std::ssize(added.function) - std::ssize(added.category) - std::ssize(added.summary);
+    if (room < 0)
+      throw BadInput(fmt::format("{} is damaged: its calls' summaries are far longer than cutape writes",
+                                 path_.string()));
   }
   std::ranges::sort(outcomes, {}, &Outcome::first_ns);
   return outcomes;

@@ -21,6 +21,7 @@ namespace {
 using store::Member;
 
 constexpr std::uint64_t most_derived_bytes = 200'000;
+constexpr std::uint64_t usual_bytes = 1'000'000;
 
 constexpr const char* left_out =
     "user and host names, home and project paths, command arguments, stacks and other calls";
@@ -120,11 +121,17 @@ int write_bundle(const BundleOptions& options) {
   Contents contents(excerpt, options, choice.outcome.call);
   const std::string need = options.with_data ? "" : why_data_is_needed(trace, subject, contents.replayed);
   if (!need.empty()) contents.notes.push_back(need + ". That is not in this bundle; --with-data adds it");
+  if (trace.process(choice.outcome.process).is_logged())
+    contents.notes.emplace_back(
+        "the library's messages are as the log had them, with whatever else was printed on their lines");
   const std::vector<Member> members = contents.members(trace_file.path());
   store::write_bundle(file.draft(), options.output, members);
   file.finish();
 
   const std::uint64_t bytes = std::filesystem::file_size(options.output);
+  if (!options.with_data && bytes > usual_bytes)
+    contents.notes.emplace_back(
+        "it is over 1 MB, which is unusual without tensors: see what it holds before you send it");
   Json listed = Json::array();
   std::string lines;
   for (const Member& member : members) {

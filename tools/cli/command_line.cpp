@@ -117,13 +117,22 @@ class CommandLine {
     return command;
   }
 
+  static void add_json(CLI::App& command, bool& json) {
+    command.add_flag("--json", json, "Print one JSON object");
+  }
+
+  static void add_libraries(CLI::App& command, std::string& folder) {
+    command.add_option("--libs", folder, "Take the libraries from this folder, site-packages or environment")
+        ->type_name("DIR");
+  }
+
   static void add_trace(CLI::App& command, TraceOptions& options, bool takes_call) {
     command.add_option("TRACE", options.trace, "A trace or a bundle")->required();
     if (takes_call)
       command.add_option(
           "CALL", options.call,
           "A call's id or a unique prefix; by default, the call that best explains the failure");
-    command.add_flag("--json", options.json, "Print one JSON object");
+    add_json(command, options.json);
   }
 
   static void add_run(CLI::App& command, RunOptions& options, bool chooses_data = true) {
@@ -205,7 +214,7 @@ class CommandLine {
                                  "diff good.db bad.db", [this] { return diff(diff_); });
     command.add_option("GOOD", diff_.good, "The trace of the run that worked")->required();
     command.add_option("BAD", diff_.bad, "The trace of the run that did not")->required();
-    command.add_flag("--json", diff_.json, "Print one JSON object");
+    add_json(command, diff_.json);
   }
 
   void add_list() {
@@ -232,10 +241,7 @@ class CommandLine {
                  [this] { return replay(replay_); });
     add_run(command, replay_);
     command.add_flag("--all", replay_.all, "Replay every distinct compute call")->excludes("CALL");
-    command
-        .add_option("--libs", replay_.libraries,
-                    "Take the libraries from this folder, site-packages or environment")
-        ->type_name("DIR");
+    add_libraries(command, replay_.libraries);
     command.add_flag("--check", replay_.check,
                      "Compare the results with a CPU reference in double precision");
     command
@@ -283,10 +289,7 @@ class CommandLine {
                                  "minimize job.db -o small.db", [this] { return minimize(minimize_); });
     add_run(command, minimize_);
     command.add_option("-o,--output", minimize_.output, "The trace to write")->type_name("TRACE")->required();
-    command
-        .add_option("--libs", minimize_.libraries,
-                    "Take the libraries from this folder, site-packages or environment")
-        ->type_name("DIR");
+    add_libraries(command, minimize_.libraries);
     command
         .add_option("--time-limit", minimize_.time_limit_seconds,
                     "Seconds after which it stops with the best so far; 600 by default")
@@ -306,8 +309,7 @@ class CommandLine {
   }
 
   static void add_sharing(CLI::App& command, SharingOptions& options) {
-    command.add_option("--libs", options.libraries, "Replay it with the vendor's libraries from this folder")
-        ->type_name("DIR");
+    add_libraries(command, options.libraries);
     command.add_flag("--cpu", options.cpu, "Do not replay the call first")->excludes("--libs");
   }
 
@@ -353,12 +355,12 @@ class CommandLine {
     importing.add_option("LOG", merge_.inputs, "Logs, or any text with one in it; - is the standard input")
         ->required();
     importing.add_option("-o,--output", merge_.output, "The trace to write")->type_name("TRACE")->required();
-    importing.add_flag("--json", merge_.json, "Print one JSON object");
+    add_json(importing, merge_.json);
     CLI::App& command = add_verb("merge", "Join traces, such as those of several hosts",
                                  "merge job-*.db -o job.db", [this] { return merge(merge_); });
     command.add_option("TRACE", merge_.inputs, "The traces to join")->required();
     command.add_option("-o,--output", merge_.output, "The trace to write")->type_name("TRACE")->required();
-    command.add_flag("--json", merge_.json, "Print one JSON object");
+    add_json(command, merge_.json);
   }
 
   void add_others() {
@@ -367,16 +369,16 @@ class CommandLine {
                  "fold job.db", [this] { return fold(fold_); });
     add_trace(folding, fold_, false);
     folding.add_flag("--at-exit", fold_.at_exit)->group("");
-    add_verb("coverage", "Print what is recorded and what replays, by function family", "coverage", [this] {
-      return coverage(coverage_json_);
-    }).add_flag("--json", coverage_json_, "Print one JSON object");
+    add_json(add_verb("coverage", "Print what is recorded and what replays, by function family", "coverage",
+                      [this] { return coverage(coverage_json_); }),
+             coverage_json_);
     CLI::App& manual = add_verb("manual", "Print the man page, or the completions for bash or zsh",
                                 "manual man | man -l -\nmanual bash >> ~/.bash_completion",
                                 [this] { return print_manual(); });
     manual.add_option("FORM", manual_, "Which of them")
         ->required()
         ->transform(CLI::IsMember({"man", "bash", "zsh"}, CLI::ignore_case));
-    manual.add_flag("--json", manual_json_, "Print one JSON object");
+    add_json(manual, manual_json_);
     add_verb(replay::worker_verb, "", "", replay::serve).group("");
   }
 

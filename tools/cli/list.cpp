@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "schema/model/error.hpp"
-#include "tools/cli/choice.hpp"
 #include "tools/cli/json.hpp"
 #include "tools/cli/output.hpp"
 #include "tools/cli/verbs.hpp"

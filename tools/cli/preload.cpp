@@ -5,7 +5,6 @@
 
 #include <filesystem>
 
-#include "schema/journal/environment.hpp"
 #include "schema/journal/location.hpp"
 #include "schema/model/error.hpp"
 #include "schema/model/text.hpp"

@@ -6,10 +6,11 @@
 
 namespace cutape::cli {
 
-// One that LD_PRELOAD can take: a link in /tmp, if the real one has a space or a colon.
+// One that LD_PRELOAD can take: a link in /tmp, if the real one has a space or a colon. Throws CannotRun if
+// it is missing.
 std::string shim_path();
 
-// They load it, and tell it that this process will fold its journals. Throws CannotRun if it is missing.
+// They load it, and tell it that this process will fold its journals.
 std::map<std::string, std::string> shim_variables();
 
 // A trace's path for the shim, whose processes may change folder.

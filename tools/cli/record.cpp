@@ -14,7 +14,6 @@
 #include "schema/model/error.hpp"
 #include "schema/model/text.hpp"
 #include "schema/problem/rules.hpp"
-#include "schema/store/fold.hpp"
 #include "tools/cli/contents.hpp"
 #include "tools/cli/findings.hpp"
 #include "tools/cli/job.hpp"

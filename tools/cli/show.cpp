@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "schema/model/error.hpp"
-#include "schema/model/names.hpp"
 #include "schema/model/text.hpp"
 #include "tools/cli/choice.hpp"
 #include "tools/cli/json.hpp"

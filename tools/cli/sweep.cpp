@@ -6,7 +6,6 @@
 #include "schema/model/encoding.hpp"
 #include "schema/model/error.hpp"
 #include "schema/problem/summary.hpp"
-#include "schema/store/fold.hpp"
 #include "schema/store/trials.hpp"
 #include "tools/cli/output.hpp"
 #include "tools/cli/replayer.hpp"

@@ -17,10 +17,10 @@ bool takes_colour(std::FILE* stream) {
 }
 
 const char* colour_of(const std::string& word) {
-  const auto is_among = [&](std::string_view words) { return contains(words, " " + word + " "); };
-  if (is_among(" passed success ")) return "\x1b[32m";
-  if (is_among(" warning cannot-run ")) return "\x1b[33m";
-  return is_among(" error failed non-finite wrong-result nondeterministic out-of-bounds crashed timed-out ")
+  if (is_among(word, " passed success ")) return "\x1b[32m";
+  if (is_among(word, " warning cannot-run ")) return "\x1b[33m";
+  return is_among(word,
+                  " error failed non-finite wrong-result nondeterministic out-of-bounds crashed timed-out ")
              ? "\x1b[1;31m"
              : nullptr;
 }

@@ -6,7 +6,6 @@
 #include <cmath>
 #include <set>
 
-#include "tools/cli/choice.hpp"
 #include "tools/cli/output.hpp"
 #include "tools/diagnose/telling.hpp"
 

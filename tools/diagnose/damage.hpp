@@ -11,7 +11,7 @@ std::optional<problem::Tensor> tensor_of(const Captured& captured, const std::st
 // "dQ and dK"
 std::string names_text(const Captured& captured, const std::vector<problem::DamagedTensor>& damaged);
 
-// "dQ: 4096 NaN in 4,096 elements, first at [0,0,0,0]"
+// "dQ has 4,096 NaN in 4,096 elements, first at [0,0,0,0]"
 std::vector<std::string> damage_lines(const Captured& captured,
                                       const std::vector<problem::DamagedTensor>& damaged);
 

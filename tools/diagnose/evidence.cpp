@@ -18,6 +18,21 @@ bool is_installed(std::string_view file) {
          contains(file, "/lib/python") || file.starts_with("<frozen") || file.starts_with("/usr/include/");
 }
 
+// Whether a shell reads nothing but words in it. A stranger's trace may hold any text as its command.
+bool is_quoted(std::string_view command) {
+  bool is_inside = false;
+  for (std::size_t at = 0; at < command.size(); ++at) {
+    const std::array<std::string, 1> letter = {std::string(1, command[at])};
+    if (command[at] == '\'')
+      is_inside = !is_inside;
+    else if (!is_inside && command.substr(at, 2) == R"(\')")
+      ++at;
+    else if (!is_inside && command[at] != ' ' && shell_line(letter) != letter[0])
+      return false;
+  }
+  return !command.empty() && !is_inside;
+}
+
 }  // namespace
 
 bool Case::status_has(std::string_view part) const {
@@ -102,7 +117,7 @@ std::string Evidence::record_again(const std::string& options) const {
   const std::vector<store::Run> runs = trace.runs();
   const auto run = std::ranges::find(runs, process.run, &store::Run::name);
   const std::string& command = run != runs.end() ? run->command : process.command;
-  return fmt::format("cutape record {} -- {}", options, command.empty() ? "COMMAND" : command);
+  return fmt::format("cutape record {} -- {}", options, is_quoted(command) ? command : "COMMAND");
 }
 
 std::string source_line(const store::Trace& trace, const Value& stack) {

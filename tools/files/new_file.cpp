@@ -9,6 +9,20 @@
 #include "schema/model/error.hpp"
 
 namespace cutape::files {
+namespace {
+
+std::filesystem::path draft_folder_for(const std::filesystem::path& path) {
+  std::error_code error;
+  const bool is_there = std::filesystem::is_directory(path, error) && std::filesystem::is_empty(path, error);
+  if (!is_there) require_free(path);
+  std::filesystem::path draft =
+      (is_there ? path : path.parent_path()) / fmt::format(".cutape-{}.folder", getpid());
+  if (!std::filesystem::create_directory(draft, error))
+    throw BadInput(fmt::format("cannot write {}: {}", path.string(), error.message()));
+  return draft;
+}
+
+}  // namespace
 
 void require_free(const std::filesystem::path& path) {
   if (path.empty()) throw BadInput("the name of the file to write is empty");
@@ -23,12 +37,8 @@ void require_free(const std::filesystem::path& path) {
 NewFile::NewFile(std::filesystem::path path)
     : path_(std::move(path)), draft_(path_.parent_path() / fmt::format(".cutape-{}.part", getpid())) {
   require_free(path_);
-  file_.reset(std::fopen(draft_.c_str(), "wbe"));
+  file_.reset(std::fopen(draft().c_str(), "wbe"));
   if (!file_) fail();
-}
-
-NewFile::~NewFile() {
-  unlink(draft_.c_str());
 }
 
 void NewFile::fail() const {
@@ -40,7 +50,7 @@ void NewFile::write(std::string_view bytes) {
 }
 
 void NewFile::finish() {
-  if (std::fclose(file_.release()) != 0 || std::rename(draft_.c_str(), path_.c_str()) != 0) fail();
+  if (std::fclose(file_.release()) != 0 || std::rename(draft().c_str(), path_.c_str()) != 0) fail();
 }
 
 void write_file(const std::filesystem::path& path, std::string_view bytes) {
@@ -50,25 +60,12 @@ void write_file(const std::filesystem::path& path, std::string_view bytes) {
 }
 
 NewFolder::NewFolder(const std::filesystem::path& path)
-    : path_(path.has_filename() ? path : path.parent_path()) {
-  std::error_code error;
-  const bool is_there =
-      std::filesystem::is_directory(path_, error) && std::filesystem::is_empty(path_, error);
-  if (!is_there) require_free(path_);
-  draft_ = (is_there ? path_ : path_.parent_path()) / fmt::format(".cutape-{}.folder", getpid());
-  if (!std::filesystem::create_directory(draft_, error))
-    throw BadInput(fmt::format("cannot write {}: {}", path_.string(), error.message()));
-}
-
-NewFolder::~NewFolder() {
-  std::error_code error;
-  std::filesystem::remove_all(draft_, error);
-}
+    : path_(path.has_filename() ? path : path.parent_path()), draft_(draft_folder_for(path_)) {}
 
 void NewFolder::finish() {
-  if (draft_.parent_path() != path_) return std::filesystem::rename(draft_, path_);
+  if (draft().parent_path() != path_) return std::filesystem::rename(draft(), path_);
   // A shell may be standing in that folder, so it stays.
-  const std::vector<std::filesystem::path> files(std::filesystem::directory_iterator(draft_), {});
+  const std::vector<std::filesystem::path> files(std::filesystem::directory_iterator(draft()), {});
   for (const std::filesystem::path& file : files) std::filesystem::rename(file, path_ / file.filename());
 }
 

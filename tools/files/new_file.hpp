@@ -5,6 +5,8 @@
 #include <filesystem>
 #include <memory>
 
+#include "schema/store/leftover.hpp"
+
 namespace cutape::files {
 
 // Throws BadInput if the path exists, or its folder cannot be written to.
@@ -14,12 +16,9 @@ void require_free(const std::filesystem::path& path);
 class NewFile {
  public:
   explicit NewFile(std::filesystem::path path);
-  NewFile(const NewFile&) = delete;
-  NewFile& operator=(const NewFile&) = delete;
-  ~NewFile();
 
   // For a library that writes by name.
-  [[nodiscard]] const std::filesystem::path& draft() const { return draft_; }
+  [[nodiscard]] const std::filesystem::path& draft() const { return draft_.path(); }
   void write(std::string_view bytes);
   void finish();
 
@@ -27,7 +26,7 @@ class NewFile {
   [[noreturn]] void fail() const;
 
   std::filesystem::path path_;
-  std::filesystem::path draft_;
+  store::Leftover draft_;
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_{nullptr, std::fclose};
 };
 
@@ -37,16 +36,13 @@ void write_file(const std::filesystem::path& path, std::string_view bytes);
 class NewFolder {
  public:
   explicit NewFolder(const std::filesystem::path& path);
-  NewFolder(const NewFolder&) = delete;
-  NewFolder& operator=(const NewFolder&) = delete;
-  ~NewFolder();
 
-  [[nodiscard]] const std::filesystem::path& draft() const { return draft_; }
+  [[nodiscard]] const std::filesystem::path& draft() const { return draft_.path(); }
   void finish();
 
  private:
   std::filesystem::path path_;
-  std::filesystem::path draft_;
+  store::Leftover draft_;
 };
 
 }  // namespace cutape::files

@@ -8,9 +8,11 @@ import rattler
 
 
 async def install(specs: list[str], prefix: pathlib.Path, cache: pathlib.Path) -> None:
-    facts = [("__unix", "0"), ("__linux", "3.10"), ("__glibc", "2.17"), ("__archspec", "1")]
+    facts = [("__unix", "0"), ("__linux", "3.10"), ("__glibc", "2.17")]
     machine = [
-        rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), "x86_64")
+        rattler.GenericVirtualPackage(
+            rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+        )
         for name, version in facts
     ]
     gateway = rattler.Gateway(cache_dir=cache)

@@ -137,3 +137,19 @@ def test_every_verb_opens_a_stored_bundle_and_leaves_it_alone(tmp_path):
     assert findings(tmp_path / "merged.db") == [("non-finite", "library")]
     assert bundle.read_bytes() == (TRACES / "format_2.bundle.tar.gz").read_bytes()
     assert list((tmp_path / "scratch").iterdir()) == []
+
+
+def test_a_bundle_claims_nothing_of_what_it_leaves_out(tmp_path):
+    cutape("bundle", fixture("attention_backward_nan", tmp_path), "--cpu", "-o", tmp_path / "plain.tar.gz")
+    finding = cutape_json("diagnose", tmp_path / "plain.tar.gz")["findings"][0]
+    assert any("not in this bundle" in line for line in finding["evidence"])
+    assert "--with-data" in finding["next"]
+    cutape("bundle", fixture("tiny_gemm", tmp_path), "--cpu", "-o", tmp_path / "fine.tar.gz")
+    assert b"nothing wrong in this excerpt" in unpacked(tmp_path / "fine.tar.gz")["SUMMARY.md"]
+
+
+def test_a_huge_message_is_cut(tmp_path):
+    trace = edit(
+        fixture("bad_leading_dimension", tmp_path), "UPDATE outcome SET message = hex(randomblob(1e6))"
+    )
+    assert cutape_json("bundle", trace, "--cpu", "-o", tmp_path / "b.tar.gz")["bytes"] < 1_000_000

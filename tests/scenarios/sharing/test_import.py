@@ -2,6 +2,7 @@
 
 import gzip
 import itertools
+import json
 import re
 
 import pytest
@@ -48,6 +49,11 @@ PASTINGS = {
         lambda number, line: f"> {line}" + "\nIt broke here! See 3/4:" * (number % 7 == 0)
     ),
     "timestamps": each_line(lambda number, line: f"2026-01-02T03:04:{number / 100:09.6f}Z [rank0]: {line}"),
+    "json_lines": each_line(
+        lambda _, line: (
+            json.dumps({"log": line + "\n", "stream": "stdout"}) if "i!" in line and '"' not in line else line
+        )
+    ),
     "numbered": each_line(lambda number, line: f"{number:6}\t{line}"),
     "from_a_browser": each_line(lambda _, line: "\x1b[32m" + line.replace("  ", "\xa0 ") + "\x1b[0m  "),
 }
@@ -61,10 +67,13 @@ def test_a_pasted_log_reads_like_a_clean_one(name, tmp_path):
         assert calls(imported(tmp_path, paste(log(name)))) == clean, how
 
 
-def test_the_lines_of_two_ranks_may_alternate(tmp_path):
+@pytest.mark.parametrize("prefix", ["{}: ", "[1,{}]<stdout>:", "10.0.0.{}: 12:00:01 "])
+def test_the_lines_of_two_ranks_may_alternate(prefix, tmp_path):
     one, other = log("cudnn-9.19-attention"), log("cudnn-9.14-classic")
     pairs = itertools.zip_longest(one.split("\n"), other.split("\n"), fillvalue="")
-    mixed = imported(tmp_path, "".join(f"0: {left}\n1: {right}\n" for left, right in pairs))
+    mixed = imported(
+        tmp_path, "".join(f"{prefix.format(0)}{left}\n{prefix.format(1)}{right}\n" for left, right in pairs)
+    )
     assert calls(mixed) == calls(imported(tmp_path, one, other))
     assert query(mixed, "SELECT count(*) FROM process") == [(2,)]
 
@@ -150,3 +159,36 @@ def test_text_with_no_log_is_refused_by_name(tmp_path):
     )
     assert (refused.returncode, [path.name for path in tmp_path.iterdir()]) == (2, ["notes.txt"])
     assert "notes.txt holds no cuDNN, cuBLAS or cuBLASLt log" in refused.stderr
+
+
+@pytest.mark.parametrize("is_above", [False, True])
+@pytest.mark.parametrize(
+    ("name", "message", "failed"),
+    [
+        ("cudnn-9.14-classic", "cuDNN error: CUDNN_STATUS_EXECUTION_FAILED", "conv fwd"),
+        (
+            "cublas-13.1",
+            "CUBLAS_STATUS_EXECUTION_FAILED when calling `cublasSgemm( handle, opa`",
+            "gemm fp32",
+        ),
+        (
+            "cublaslt-13.1",
+            "CUBLAS_STATUS_EXECUTION_FAILED when calling cublasLtMatmul with m 77 n 5 k 3",
+            None,
+        ),
+    ],
+)
+def test_a_framework_s_message_goes_to_its_call_or_to_none(name, message, failed, is_above, tmp_path):
+    trace = imported(tmp_path, f"{message}\n{log(name)}" if is_above else f"{log(name)}\n{message}\n")
+    failures = query(trace, "SELECT summary FROM failures WHERE status LIKE '%EXECUTION_FAILED'")
+    assert [summary[: len(failed)] for (summary,) in failures] == [failed] * bool(failed)
+    assert (message in cutape("list", trace).stderr) == (not failed)
+
+
+def test_lost_lines_make_no_other_call(tmp_path):
+    wrapped = re.sub("(.{60})", "\\1\n", log("cudnn-9.14-classic").replace("    ", " "))
+    text = re.sub(".*apiLog.*", "", log("cudnn-9.19-attention"))
+    starts = [found.start() for found in re.finditer("i! +operation:", text)]
+    shifted = re.sub("i! +transb:.*\n", "", log("cublas-13.1-refused"))
+    for damaged in (wrapped, text[: starts[14]] + "[...]\n" + text[starts[16] :], shifted):
+        assert query(imported(tmp_path, damaged), "SELECT value FROM arguments WHERE path = 'lacking'")

@@ -6,7 +6,7 @@ import re
 import tarfile
 
 import pytest
-from driving import cutape
+from driving import cutape, cutape_json, query
 from exporting import check_syntax, export
 from scenarios.sharing.tampering import edit, with_hostile_text
 from traces.fixtures import NO_GPU, fixture
@@ -53,6 +53,42 @@ def test_an_archive_that_swells_or_is_cut_short_is_refused(tmp_path):
     whole = archive_of(tmp_path / "c.tar.gz", ("trace.db", fixture("tiny_gemm", tmp_path).read_bytes()))
     whole.write_bytes(whole.read_bytes()[:20_000])
     assert "is damaged" in refusal("list", whole)
+
+
+def test_a_flipped_bit_is_noticed(tmp_path):
+    bundle = tmp_path / "b.tar.gz"
+    with tarfile.open(bundle, "w:gz", compresslevel=0) as archive:
+        archive.add(fixture("tiny_gemm", tmp_path), "trace.db")
+    assert cutape("list", bundle).returncode == 0
+    bundle.write_bytes(bundle.read_bytes().replace(b"NVIDIA H", b"NVIDIA I", 1))
+    assert "checksum does not match" in refusal("list", bundle)
+
+
+def test_a_summary_cannot_be_multiplied(tmp_path):
+    trace = fixture("resnet_infer", tmp_path)
+    edit(trace, "UPDATE call SET summary = zeroblob(2000000) WHERE node = (SELECT min(call) FROM outcome)")
+    columns = ", ".join(name for _, name, *_ in query(trace, "PRAGMA table_info(outcome)"))
+    edit(
+        trace,
+        f"""INSERT INTO outcome SELECT {columns.replace("status", "other")}
+            FROM outcome, (SELECT node AS other FROM call LIMIT 100)
+            WHERE call = (SELECT min(call) FROM outcome)""",
+    )
+    assert "far longer than cutape writes" in refusal("list", trace)
+
+
+@pytest.mark.parametrize(
+    ("stored", "shown"),
+    [
+        ("python a.py; touch planted", "COMMAND"),
+        ("python $(id)", "COMMAND"),
+        ("python 'open", "COMMAND"),
+        (r"python 'a; b' 'it'\''s'", r"python 'a; b' 'it'\''s'"),
+    ],
+)
+def test_a_suggested_command_holds_only_words(stored, shown, tmp_path):
+    trace = edit(fixture("assert_then_gemm", tmp_path), "UPDATE run SET command = ?", stored)
+    assert cutape_json("diagnose", trace)["findings"][0]["next"].endswith(f" -- {shown}")
 
 
 @pytest.mark.parametrize(

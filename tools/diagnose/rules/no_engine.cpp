@@ -16,7 +16,8 @@ namespace {
 Finding& finding_for(std::map<std::string, Finding>& by_problem, const Evidence& evidence,
                      const store::Outcome& outcome) {
   const std::string problem = problem::without_algorithm(after(outcome.summary, ": "));
-  const bool has_gpu = !evidence.process.gpus.empty();
+  // A log need not name its GPU.
+  const bool has_gpu = !evidence.process.gpus.empty() || evidence.process.is_logged();
   return by_problem
       .try_emplace(
           problem,

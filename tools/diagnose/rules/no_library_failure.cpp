@@ -4,13 +4,13 @@
 
 #include <algorithm>
 
-#include "schema/model/text.hpp"
 #include "tools/diagnose/rules.hpp"
 
 namespace cutape::diagnose {
 
 Findings no_library_failure(const Evidence& evidence) {
   if (!evidence.job_failed() || !evidence.failures.empty() || evidence.outcomes.empty() ||
+      evidence.process.dropped_failures > 0 ||
       std::ranges::count(evidence.found, Severity::error, &Finding::severity) > 0)
     return {};
   Finding finding{

@@ -7,6 +7,7 @@
 #include "replay/reference/compare.hpp"
 #include "replay/reference/judge.hpp"
 #include "schema/model/text.hpp"
+#include "schema/store/bundle_file.hpp"
 #include "tools/diagnose/damage.hpp"
 #include "tools/diagnose/rules.hpp"
 
@@ -18,7 +19,9 @@ replay::Check look_at_first(const Evidence& evidence, const Captured& captured,
                             const store::Outcome& outcome) {
   const problem::DamagedTensor& first = captured.recording.capture.damaged_outputs.front();
   if (!captured.has_inputs() || !captured.recording.capture.after)
-    return {"", "", "its tensors were not captured"};
+    return {"", "",
+            evidence.process.run == store::excerpt_run ? "its tensors are not in this bundle"
+                                                       : "its tensors were not captured"};
   try {
     const replay::Run run =
         replay::recorded_run(captured.call, captured.recording, recorded_numerics(evidence.trace, outcome));
@@ -48,6 +51,8 @@ Finding judge(const Evidence& evidence, const Captured& captured, const store::O
                 evidence.command("replay", outcome.call))
           : evidence.record_again(fmt::format("--capture {}@{}", call_id(outcome.call), capture.occurrence)),
       outcome.call};
+  if (!captured.has_inputs() && evidence.process.run == store::excerpt_run)
+    finding.next = "ask for a bundle made with --with-data";
   const auto output = tensor_of(captured, capture.damaged_outputs.front().key);
   const std::string overlap =
       output ? replay::overlap_of({captured.call, capture.tensors(*captured.call), {}, {}}, *output) : "";

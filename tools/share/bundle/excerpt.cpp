@@ -6,7 +6,6 @@
 #include "schema/model/error.hpp"
 #include "schema/model/text.hpp"
 #include "schema/problem/summary.hpp"
-#include "schema/store/bundle_file.hpp"
 #include "schema/store/writer.hpp"
 #include "tools/diagnose/sweeps.hpp"
 #include "tools/share/bundle/privacy.hpp"
@@ -103,8 +102,7 @@ class Excerpt {
                        outcome.last_ns);
     });
     if (last != own_.end() && last->summary.starts_with("conv ") &&
-        std::ranges::none_of(own_, &Outcome::really_failed) && data_ == nullptr &&
-        trace_.inspected_events().empty())
+        std::ranges::none_of(own_, &Outcome::really_failed))
       calls_.insert(last->call);
   }
 
@@ -144,6 +142,13 @@ class Excerpt {
   void write_processes(std::int64_t left_out) {
     store::Process copy = privacy_.process(process_);
     copy.dropped_calls = left_out;
+    copy.dropped_failures =
+        process_.dropped_failures + std::ranges::count_if(trace_.outcomes(), [&](const Outcome& outcome) {
+          return outcome.really_failed() && std::ranges::none_of(own_, [&](const Outcome& own) {
+                   return calls_.contains(outcome.call) && own.call == outcome.call &&
+                          own.status == outcome.status;
+                 });
+        });
     writer_.add(copy);
     for (const NodeRef& fact : trace_.facts(process_.id)) {
       // "No watched call gave NaN" might not hold for the calls that are left out.

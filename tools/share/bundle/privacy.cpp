@@ -12,6 +12,7 @@ namespace cutape::bundle {
 namespace {
 
 constexpr std::size_t longest_name = 100;
+constexpr std::size_t longest_text = 4000;
 
 constexpr auto allowed_variables = std::to_array<std::string_view>(
     {"CUBLAS_EMULATION_STRATEGY", "CUBLAS_WORKSPACE_CONFIG", "CUDA_LAUNCH_BLOCKING", "CUDA_MODULE_LOADING",
@@ -46,7 +47,7 @@ Value without_paths(const Value& value) {
 
 std::string without_paths(std::string_view text) {
   std::string kept;
-  for (const std::string& line : split(text, '\n')) {
+  for (const std::string& line : split(text.substr(0, longest_text), '\n')) {
     std::size_t slash = 0;
     // Not the slash of "a / b" or "(1/4)".
     const auto is_arithmetic = [&] {

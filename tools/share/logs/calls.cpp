@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "schema/model/names.hpp"
 #include "schema/model/text.hpp"
 #include "schema/store/trace.hpp"
 
@@ -16,6 +17,7 @@ constexpr std::size_t calls_held = 6;
 constexpr std::size_t most_threads = 4096;
 constexpr std::size_t most_handles = 65536;
 constexpr std::size_t most_held_bytes = 32 << 20;
+constexpr std::size_t most_messages = 16;
 constexpr std::size_t most_message_bytes = 4096;
 
 bool computes(const LoggedCall& call) {
@@ -39,6 +41,16 @@ LoggedCall* latest_of(std::deque<LoggedCall>& calls, std::string_view function) 
 std::string status_in(std::string_view text, std::string_view prefix) {
   text = text.substr(std::min(text.find(prefix), text.size()), 80);
   return std::string(text.substr(0, text.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ_")));
+}
+
+// Those that a message gives as "m 32 n 512 k 16", if it does.
+bool has_its_sizes(const LoggedCall& call, std::string_view message) {
+  return call.entry.body.empty() ||
+         std::ranges::all_of(std::array{" m ", " n ", " k "}, [&](const char* marker) {
+           const std::int64_t size = contains(message, marker) ? leading_number(after(message, marker)) : 0;
+           return size == 0 || contains(call.entry.body, fmt::format("={} ", size)) ||
+                  contains(call.entry.body, fmt::format("={}\n", size));
+         });
 }
 
 std::string logged_status(const Entry& entry) {
@@ -88,7 +100,7 @@ void CallReader::add_traceback(Calls& calls, Entry& entry) {
   std::string status;
   std::string message;
   for (const std::string& line : split(entry.body, '\n')) {
-    if (contains(line, "No viable engine")) visitors_.warning(entry, after(line, ": "));
+    if (contains(line, "No viable engine")) visitors_.warning(after(line, ": "));
     if (!contains(line, "CUDNN_STATUS_")) continue;
     status = status_in(line, "CUDNN_STATUS_");
     if (message.size() < most_message_bytes)
@@ -96,6 +108,8 @@ void CallReader::add_traceback(Calls& calls, Entry& entry) {
   }
   if (status.empty() || store::is_success(status)) return;
   LoggedCall* call = latest_of(calls, entry.function);
+  // cuDNN logs the traceback of what it has got round, too.
+  if (call != nullptr && call == &calls.back() && store::is_success(call->status)) return;
   entry.body.clear();
   if (call == nullptr || !call->message.empty() || store::is_success(call->status))
     call = start(calls, entry);
@@ -157,8 +171,8 @@ void CallReader::add_cublas(Calls& calls, Entry& entry) {
   const std::string_view name = call->function->name;
   if (name == "cublasDestroy_v2") handle = {};
   if (name == "cublasSetStream_v2") handle.workspace = handle.workspace_bytes = 0;
-  if (name == "cublasSetPointerMode_v2") handle.pointer_mode = items_of(entry)["mode"].number();
-  if (name != "cublasSetWorkspace_v2") return;
+  if (name == names::set_pointer_mode) handle.pointer_mode = items_of(entry)["mode"].number();
+  if (name != names::set_workspace) return;
   const Item items = items_of(entry);
   handle.workspace = items["workspace"].number();
   handle.workspace_bytes = items["workspaceSizeInBytes"].number();
@@ -176,7 +190,7 @@ void CallReader::add_lt(Calls& calls, Entry& entry) {
     const std::string message = std::exchange(entry.body, "").substr(0, most_message_bytes);
     if (call == nullptr || (call->entry.body.empty() && call->entry.time_ns != entry.time_ns))
       call = start(calls, entry);
-    if (call == nullptr) return visitors_.warning(entry, message);
+    if (call == nullptr) return visitors_.warning(message);
     call->status = unknown_failure;
     if (call->message.empty()) call->message = message;
   } else if (entry.level != 'H') {
@@ -193,27 +207,47 @@ void CallReader::add(Entry& entry) {
   if (entry.library == api::Library::cublas_lt) add_lt(calls, entry);
 }
 
-// PyTorch's "CUBLAS_STATUS_EXECUTION_FAILED when calling `cublasGemmEx( handle, ...".
-void CallReader::add_other_line(std::string_view line) {
-  const std::size_t at = line.find(" when calling ");
-  const std::string status =
-      at != std::string_view::npos ? status_in(line.substr(0, at), "CUBLAS_STATUS_") : "";
-  if (status.empty()) return;
-  std::string name(line.substr(std::min(line.find("cublas", at), line.size()), 128));
+bool is_error_message(std::string_view line) {
+  return contains(line, "cuDNN error: CUDNN_STATUS_") ||
+         (contains(line, " when calling ") && contains(line, "CUBLAS_STATUS_"));
+}
+
+bool CallReader::apply_message(std::string_view line) {
+  const bool is_cudnn = contains(line, "cuDNN error");
+  const std::string status = status_in(line, is_cudnn ? "CUDNN_STATUS_" : "CUBLAS_STATUS_");
+  std::string name = after(line, " when calling ").substr(0, 128);
+  name.erase(0, std::min(name.find("cublas"), name.size()));
   name.resize(std::min(name.find_first_of("( `"), name.size()));
+  const auto is_named = [&](const LoggedCall& each) {
+    return is_cudnn ? each.entry.library == api::Library::cudnn && is_work(each)
+                    : (each.function->name == name || each.function->name == name + "_v2") &&
+                          !each.is_internal && has_its_sizes(each, line);
+  };
   LoggedCall* last = nullptr;
   for (auto& [thread, calls] : threads_) {
-    LoggedCall* call = latest(calls, [&](const LoggedCall& each) {
-      return each.function->name == name || each.function->name == name + "_v2";
-    });
+    if (is_cudnn && std::ranges::any_of(calls, [&](const LoggedCall& each) {
+          return each.status.starts_with(status) && !each.is_warning;
+        }))
+      return true;
+    LoggedCall* call = latest(calls, is_named);
     if (call != nullptr && (last == nullptr || call->entry.time_ns > last->entry.time_ns)) last = call;
   }
-  if (last == nullptr) return;
+  if (last == nullptr || store::is_success(last->status)) return false;
   last->status = status;
-  last->inferred = "its status is that of an error message which names the function";
+  last->is_warning = false;
+  last->inferred = "its status is that of an error message in the same text";
+  return true;
+}
+
+void CallReader::add_message(std::string_view line) {
+  if (!apply_message(line) && messages_.size() < most_messages)
+    messages_.emplace_back(line.substr(0, most_message_bytes));
 }
 
 void CallReader::flush(bool has_ended) {
+  for (const std::string& message : has_ended ? std::exchange(messages_, {}) : std::vector<std::string>{}) {
+    if (!apply_message(message)) visitors_.warning(message);
+  }
   for (auto& [thread, calls] : threads_) {
     if (calls.empty()) continue;
     LoggedCall& last = calls.back();

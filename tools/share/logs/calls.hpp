@@ -25,17 +25,20 @@ struct LoggedCall {
   bool found_no_engine = false;  // a heuristic, whose entry is then that of its graph
 };
 
+// PyTorch's "CUBLAS_STATUS_... when calling `cublasGemmEx(" or "cuDNN error: CUDNN_STATUS_...".
+bool is_error_message(std::string_view line);
+
 class CallReader {
  public:
   struct Visitors {
     std::function<void(const LoggedCall&)> call;
-    std::function<void(const Entry&, std::string_view)> warning;  // one that belongs to no failure
+    std::function<void(std::string_view)> warning;  // one that belongs to no failure
   };
 
   explicit CallReader(Visitors visitors) : visitors_(std::move(visitors)) {}
 
   void add(Entry& entry);
-  void add_other_line(std::string_view line);
+  void add_message(std::string_view line);
   // `has_ended` says that the log has, and not just our room.
   void flush(bool has_ended);
 
@@ -51,11 +54,14 @@ class CallReader {
   void add_traceback(Calls& calls, Entry& entry);
   // Null for a function that the headers lack.
   LoggedCall* start(Calls& calls, Entry& entry);
+  // Returns whether a call that is held fits it.
+  bool apply_message(std::string_view line);
   void release(LoggedCall& call, bool is_last);
 
   Visitors visitors_;
   std::map<std::tuple<api::Library, std::int64_t, std::int64_t>, Calls> threads_;  // their latest calls
   std::map<std::pair<std::int64_t, std::int64_t>, BlasHandle> handles_;            // by process and address
+  std::vector<std::string> messages_;  // that fitted none so far, and may stand above their log
   std::size_t held_bytes_ = 0;
   bool logs_statuses_ = false;
 };

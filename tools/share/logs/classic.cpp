@@ -38,12 +38,12 @@ Value numbers_of(const api::Type& type, const std::vector<std::int64_t>& numbers
   return Value::array(type.name, bytes.data(), bytes.size());
 }
 
-Value plain_value(const api::Type& type, const Item& item) {
+Value plain_value(const api::Type& type, const Item& item, Reconstruction& made) {
   const Element* element = type.form == api::Form::real ? element_of_c_type(type.name) : nullptr;
   if (element != nullptr) return typed_real(*element, item.real());
-  return typed_integer(type, contains(item.value, "(")
-                                 ? item.number()
-                                 : api::enumerator_value(type.name, item.word()).value_or(item.number()));
+  const bool is_number = item.value.ends_with(')') || (!item.value.empty() && item.value.front() <= '9');
+  const auto number = is_number ? item.number() : api::enumerator_value(type.name, item.word());
+  return number ? typed_integer(type, *number) : made.lack(item.name);
 }
 
 bool fits(const api::Parameter& parameter, const Item& item) {
@@ -72,10 +72,10 @@ class Converter {
     for (const api::Parameter& parameter : function.parameters) {
       const bool is_target = &parameter - function.parameters.data() == function.target;
       const bool is_output = parameter.role == Role::output || parameter.role == Role::created;
-      // An output that is left out must not take the buffer after it.
+      // One that is left out must not take the value of a later one.
       const bool is_logged =
           next != items.children.end() && fits(parameter, *next) &&
-          (!is_output || function.parameter(next->name) == nullptr || next->name == parameter.name);
+          (function.parameter(next->name) == nullptr || function.parameter(next->name) <= &parameter);
       const Item* item = is_logged ? &*next++ : nullptr;
       if (parameter.role == Role::stream) continue;
       fields.push_back({std::string(parameter.name), is_output         ? Value::marker(Kind::output)
@@ -95,7 +95,7 @@ class Converter {
 
  private:
   Value argument(const api::Parameter& parameter, const Item& item) {
-    if (parameter.role == Role::value) return plain_value(*parameter.type, item);
+    if (parameter.role == Role::value) return plain_value(*parameter.type, item, made_);
     if (item.is_pointer() && item.number() == 0) return {};
     switch (parameter.role) {
       case Role::object:
@@ -130,6 +130,7 @@ class Converter {
     const auto set = [&](std::string_view setter, std::vector<Field> fields) {
       recipe = recipe->with(setter, Value::tree(make_node(setter, std::move(fields))));
     };
+    if (entry_.math_mode.empty()) made_.infer("the log lacks the math mode, which is taken for the default");
     std::int64_t mode = 0;
     for (const std::string& flag : split(entry_.math_mode, ' '))
       mode |= api::enumerator_value("cublasMath_t", flag).value_or(0);

@@ -32,6 +32,14 @@ std::string_view unindented(std::string_view text) {
   return text.substr(std::min(text.find_first_not_of(" \t"), text.size()));
 }
 
+// "03:04:05", "2026-01-02" or "12.345", and not an address such as "10.0.0.1" or a rank such as "1,0".
+bool is_time(std::string_view part) {
+  const std::size_t point = part.find('.');
+  const bool has_fraction = point != npos && point == part.rfind('.') && part.size() - point > 3;
+  const bool is_date = part.size() >= 10 && (part[4] == '-' || part[4] == '/') && part[7] == part[4];
+  return has_fraction || is_date || (part.size() >= 8 && std::ranges::count(part.substr(0, 8), ':') == 2);
+}
+
 // The prefix without its times and dates, which differ from line to line.
 std::string label_of(std::string_view prefix) {
   std::string label;
@@ -40,13 +48,17 @@ std::string label_of(std::string_view prefix) {
                                 ? std::min(prefix.find_first_not_of("0123456789:.,-/T", at), prefix.size())
                                 : at + 1;
     const std::string_view part = prefix.substr(at, end - at);
-    if (part != " " &&
-        std::ranges::none_of(part.substr(std::min(part.find_first_not_of("0123456789"), part.size())),
-                             is_digit))
-      label += part;
+    if (part != " " && !is_time(part)) label += part;
     at = end;
   }
   return label;
+}
+
+// And neither wrapped nor cut off. cuBLAS ends a line with no mark.
+bool is_complete(const Entry& entry, std::string_view words, bool is_whole) {
+  if (entry.level != 'I') return true;
+  if (entry.library == api::Library::cublas) return is_whole || words.ends_with(')');
+  return words.ends_with(';') || words.ends_with(':');
 }
 
 bool starts_entry(std::string_view text) {
@@ -111,11 +123,14 @@ void EntryReader::open(std::string_view prefix, std::string_view header) {
   entry.body.clear();
   entry.math_mode.clear();
   entry.time_ns = 0;
-  entry.is_whole = false;
+  entry.is_whole = entry.has_lost_lines = false;
 }
 
 void EntryReader::extend(Stream& stream, std::string_view text, bool is_whole) {
   Entry& entry = stream.entry;
+  // A container's log may hold each line as a string of JSON.
+  if (text.ends_with('}')) text = text.substr(0, text.rfind("\\n\""));
+  text = text.substr(0, text.find_last_not_of(" \t") + 1);
   const std::string_view words = unindented(text);
   if (words.starts_with("Time: ")) {
     entry.time_ns = time_of(words.substr(6));
@@ -125,12 +140,13 @@ void EntryReader::extend(Stream& stream, std::string_view text, bool is_whole) {
       stream.pid = leading_number(words.substr(8));
       stream.thread = leading_number(behind(words, "Thread="));
     }
-    if (is_whole && entry.library == api::Library::cublas)
-      entry.math_mode = behind(words, "MathMode=").substr(0, 256);
+    const std::string_view mode = behind(words, "MathMode=").substr(0, 256);
+    if (mode.ends_with("_MATH") || mode.ends_with("_REDUCTION")) entry.math_mode = mode;
     entry.is_whole = true;
     close(stream);
-  } else if ((is_whole || words.ends_with(';') || words.ends_with(')') || entry.level != 'I') &&
-             entry.body.size() + text.size() < most_entry_bytes) {
+  } else if (!words.empty() && !is_complete(entry, words, is_whole)) {
+    entry.has_lost_lines = entry.has_lost_lines || is_whole;
+  } else if (entry.body.size() + text.size() < most_entry_bytes) {
     entry.body.append(text) += '\n';
     open_bytes_ += text.size() + 1;
     if (open_bytes_ > most_open_bytes) finish();

@@ -22,7 +22,8 @@ struct Entry {
   std::int64_t pid = 0;   // each of these is 0 if the log lacks it
   std::int64_t thread = 0;
   std::int64_t time_ns = 0;
-  bool is_whole = false;
+  bool is_whole = false;  // its end was seen
+  bool has_lost_lines = false;
 };
 
 class EntryReader {

@@ -78,7 +78,7 @@ class PlanReader {
       graph = fuller["operationGraph"];
       if (NodeRef from_json = convert(plan)) return from_json;
     }
-    if (from_text) note_what_text_lacks(problem::Graph(from_text));
+    if (from_text) note_what_text_lacks(problem::Graph(from_text), engine["engine_id"].name.empty());
     return from_text;
   }
 
@@ -130,7 +130,13 @@ class PlanReader {
     }
   }
 
-  void note_what_text_lacks(const problem::Graph& graph) {
+  // A graph that was never given an engine may be at fault by itself.
+  void note_what_text_lacks(const problem::Graph& graph, bool may_be_unsound) {
+    for (const problem::GraphTensor& tensor : graph.tensors) {
+      if (!may_be_unsound && tensor.is_virtual &&
+          (graph.producer(tensor.uid) == nullptr || !graph.is_consumed(tensor.uid)))
+        made_.lack("some of the graph's operations");
+    }
     made_.infer(
         "a log does not show vectorised, reordered or ragged tensors, or a matmul's sequence lengths; there "
         "are taken to be none");

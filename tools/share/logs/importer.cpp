@@ -8,7 +8,6 @@
 
 #include "schema/model/error.hpp"
 #include "schema/model/text.hpp"
-#include "schema/store/fold.hpp"
 #include "schema/store/writer.hpp"
 #include "tools/share/logs/calls.hpp"
 #include "tools/share/logs/lines.hpp"
@@ -38,7 +37,9 @@ std::int64_t shape_of(const LoggedCall& call) {
   };
   add_address(call.handle.workspace);
   text.append(bytes_of(call.handle.workspace_bytes)).append(bytes_of(call.handle.pointer_mode)) +=
-      call.is_internal ? 'i' : 'o';
+      call.is_internal            ? 'i'
+      : call.entry.has_lost_lines ? 'l'
+                                  : 'o';
   std::string_view body = call.entry.body;
   const bool is_lt = call.entry.library == api::Library::cublas_lt;
   for (std::size_t at = 0; (at = body.find(is_lt ? "=0X" : "0x")) != std::string_view::npos;) {
@@ -70,10 +71,11 @@ class Importer {
   Importer(const std::filesystem::path& trace, const std::string& name) : writer_(trace, name) {}
 
   void read(const std::string& path) {
-    CallReader calls({[this](const LoggedCall& call) { add(call); },
-                      [this](const Entry& entry, std::string_view text) {
-                        add_gap(fmt::format("{} also logged: {}", entry.function, text.substr(0, 300)));
-                      }});
+    CallReader calls(
+        {[this](const LoggedCall& call) { add(call); },
+         [this](std::string_view text) {
+           add_gap(fmt::format("the text also says, of no call that it shows: {}", text.substr(0, 300)));
+         }});
     std::int64_t count = 0;
     std::int64_t latest_ns = 0;
     EntryReader entries({[&](Entry& entry) {
@@ -82,7 +84,11 @@ class Importer {
                            entry.time_ns = latest_ns = std::max(entry.time_ns, latest_ns + 1);
                            calls.add(entry);
                          },
-                         [&](std::string_view line) { calls.add_other_line(line); }});
+                         [&](std::string_view line) {
+                           if (!is_error_message(line)) return;
+                           entries.finish();
+                           calls.add_message(line);
+                         }});
     const std::string damage =
         read_lines(path, [&](std::string_view line, bool is_whole) { entries.add(line, is_whole); });
     entries.finish();
@@ -212,11 +218,11 @@ class Importer {
     process.cuda_driver = number("driverVer");
   }
 
-  Converted convert(const LoggedCall& logged, store::Process& process) {
+  Converted convert(const LoggedCall& logged) {
     const api::Function& function = *logged.function;
     const Item items = items_of(logged.entry);
-    note_gpu(process, items["handle"]["deviceProp"]);
     Reconstruction made;
+    if (logged.entry.has_lost_lines) made.lack("lines that were wrapped");
     std::vector<Field> fields;
     if (items.children.empty() && !function.parameters.empty())
       made.lack("its arguments");
@@ -241,6 +247,9 @@ class Importer {
   void add(const LoggedCall& logged) {
     Process& process = process_of(logged.entry);
     ++process.counts[{logged.function, logged.is_internal}];
+    if (process.row.gpus.empty() &&
+        contains(std::string_view(logged.entry.body).substr(0, 300), "deviceName"))
+      note_gpu(process.row, items_of(logged.entry)["handle"]["deviceProp"]);
     const bool has_failed =
         logged.never_returned || (!logged.status.empty() && !store::is_success(logged.status));
     const bool computes = logged.function->category == api::Category::compute;
@@ -258,7 +267,7 @@ class Importer {
         return;
       }
       if (converted_.size() == most_remembered) converted_.clear();
-      converted_[shape] = convert(logged, process.row);
+      converted_[shape] = convert(logged);
       ++conversions_;
     }
     count(logged, converted_.at(shape), process);

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "schema/model/names.hpp"
 #include "schema/model/text.hpp"
 
 namespace cutape::logs {
@@ -47,13 +48,12 @@ bool is_operation(const Item& item) {
 }
 
 bool belongs_in(const Item& holder, const Item& item, const api::Function* function) {
-  if (holder.type == "CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR") return is_operation(item);
-  if (holder.type == "CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR")
-    return item.name.starts_with("Uid=") || item.name == "Workspace";
+  if (holder.type == names::graph) return is_operation(item);
+  if (holder.type == names::pack) return item.name.starts_with("Uid=") || item.name == "Workspace";
   if (holder.type == "cudnnBackendDescriptor_t") return item.name.starts_with("CUDNN_");
   if (holder[item.name] || is_operation(item)) return false;
   const auto* listed = std::ranges::find(members, holder.type, [](const auto& entry) { return entry.first; });
-  if (listed != members.end()) return contains(listed->second, " " + std::string(item.name) + " ");
+  if (listed != members.end()) return is_among(item.name, listed->second);
   return item.name != "engine_id" && (function == nullptr || function->parameter(item.name) == nullptr);
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "schema/model/text.hpp"
+#include "schema/store/bundle_file.hpp"
 #include "tools/diagnose/telling.hpp"
 #include "tools/share/report/report.hpp"
 
@@ -40,7 +41,11 @@ std::vector<std::string> finding_lines(const Report& report) {
          std::span(finding.evidence).first(std::min(finding.evidence.size(), evidence_shown)))
       lines.push_back("  " + line);
   }
-  if (lines.empty()) lines.emplace_back("cutape found nothing wrong in the trace itself.");
+  const bool is_excerpt =
+      std::ranges::count(report.trace.processes(), store::excerpt_run, &store::Process::run) > 0;
+  if (lines.empty())
+    lines.emplace_back(is_excerpt ? "cutape found nothing wrong in this excerpt of the job's trace."
+                                  : "cutape found nothing wrong in the trace itself.");
   return lines;
 }
 

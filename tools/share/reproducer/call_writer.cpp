@@ -44,6 +44,13 @@ Literals CallWriter::payload(const Value& value, const std::string& path) {
 std::string CallWriter::room_for_output(const api::Parameter& parameter, const Node& call) {
   if (parameter.role == Role::filled)
     return fresh_object(*make_node(parameter.type->name), "", parameter.name);
+  if (is_among(parameter.name, " returnAlgoCount returnedAlgoCount ") ||
+      (parameter.name == "elementCount" &&
+       call["attributeName"].as_name() == "CUDNN_ATTR_ENGINEHEUR_RESULTS")) {
+    candidates_ = out_.name("candidates");
+    out_.add(fmt::format("{} {} = 0;", parameter.type->name, candidates_));
+    return "&" + candidates_;
+  }
   const std::int64_t requested = problem::requested_results(call);
   if (parameter.role != Role::attribute || call["attributeType"].as_name() != "CUDNN_TYPE_BACKEND_DESCRIPTOR")
     return fmt::format("Bytes({})",
@@ -63,14 +70,9 @@ std::string CallWriter::stand_in(const api::Parameter& parameter, const Node& ca
     out_.add(fmt::format("need(cudaGraphCreate(&{}, 0));", cuda_graph_));
     return cuda_graph_;
   }
-  if (parameter.role == Role::reference && api::find_lt_kind(parameter.type->name) != nullptr &&
-      !call.type().ends_with("Destroy"))
+  if (problem::takes_blank(parameter, call))
     return fresh_object(*make_node(parameter.type->name), "", parameter.name);
-  const bool is_data =
-      parameter.role == Role::attribute || parameter.role == Role::array || parameter.role == Role::scalar;
-  if (!is_data || call["attributeType"].as_name() == "CUDNN_TYPE_CHAR")
-    throw problem::obstacle(call[parameter.name], path);
-  notes_.push_back("the content of " + path + " was not recorded, and is zeros here");
+  notes_.push_back(problem::zeros_note(parameter, call, path));
   return fmt::format("Bytes({})", problem::output_room);
 }
 
@@ -81,15 +83,12 @@ std::string CallWriter::argument(const api::Parameter& parameter, const Node& ca
   if (value.kind == Kind::output) return room_for_output(parameter, call);
   if (value.kind == Kind::opaque) return stand_in(parameter, call, path);
   if (value.kind == Kind::unreadable) return word(value, path, "");
-  if (call["attributeName"].as_name() == names::plan_json && parameter.role == Role::attribute)
-    throw CannotRun("a plan's JSON form is not kept, only the graph and engine in it");
   const bool is_array = parameter.role == Role::attribute || parameter.role == Role::object_array;
   if (value.kind == Kind::scalar || value.kind == Kind::array || (is_array && !value.is_null()))
     return payload(value, path).values();
   if (parameter.role == Role::lt_algorithm && value.node) return "&" + lt_algorithm(*value.node, call);
-  if (value.kind == Kind::untracked && contains(parameter.type->name, "Handle")) {
-    notes_.push_back("the recorder did not see " + path +
-                     " being made, so a new one with default settings stands in");
+  if (std::string note = problem::blank_handle_note(parameter, call, path); !note.empty()) {
+    notes_.push_back(std::move(note));
     return fresh_object(*make_node(parameter.type->name), "", parameter.name);
   }
   const bool is_borrowed =

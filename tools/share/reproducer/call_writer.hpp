@@ -29,6 +29,8 @@ class CallWriter {
 
   // The variable of the CUDA graph that a call populates; empty if there is none.
   [[nodiscard]] const std::string& cuda_graph() const { return cuda_graph_; }
+  // Likewise, that of how many engines or algorithms a call offers.
+  [[nodiscard]] const std::string& candidates() const { return candidates_; }
 
  private:
   std::string argument(const api::Parameter& parameter, const Node& call, const std::string& path);
@@ -53,6 +55,7 @@ class CallWriter {
   std::map<std::string, std::string> variables_;  // by object key
   std::string plan_;
   std::string cuda_graph_;
+  std::string candidates_;
 };
 
 }  // namespace cutape::reproducer

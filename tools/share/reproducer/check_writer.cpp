@@ -90,8 +90,10 @@ bool CheckWriter::compare_elements(const formula::Output& output) {
     const double offset = evaluate(offsets, box)->value.front();
     const bool is_defined =
         std::isfinite(expected->value.front()) && std::isfinite(tolerance) && std::isfinite(offset);
-    is_finite = is_finite && is_defined;
-    if (!is_defined) continue;
+    // Near the end of the type's range, others may rightly lie beyond it.
+    const double share = (std::fabs(expected->value.front()) + tolerance) / algebra::Format(element).largest;
+    is_finite = is_finite && is_defined && share < 0.05;
+    if (!is_defined || (share > 1 && !element.is_integer())) continue;
     out_.add(fmt::format("expect_element(\"{}{}\", {}, {}, {}, {}, {});", as_label(tensor.name),
                          shape_text(index), data_.variable(memory_.region(tensor)), data_.type(element),
                          static_cast<std::int64_t>(offset), real_literal(expected->value.front()),

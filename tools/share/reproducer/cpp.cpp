@@ -130,7 +130,7 @@ class Program {
   }
 
   void start() {
-    out_.add(fmt::format("expect_no_crash_or_hang(/*seconds=*/{});", std::ceil(subject_.timeout_seconds)));
+    out_.add("expect_no_crash_or_hang();");
     for (const auto& [name, value] : subject_.environment)
       out_.add(fmt::format(R"(setenv("{}","{}",0);)", name, fmt::join(split(harmless(value), ' '), "")));
     out_.add(function_.library == api::Library::cudnn
@@ -150,6 +150,7 @@ class Program {
     CheckWriter checks(out_, data_, memory_, filling_, subject_, result_.notes);
     if (has_results) checks.before_call(tensors_);
     out_.blank();
+    out_.add(fmt::format("alarm(/*seconds=*/{});", std::ceil(subject_.timeout_seconds)));
     out_.add(function_.returns == api::Returns::status
                  ? fmt::format("expect_success(\"{}\", {});", function_.name, call)
                  : call + ";");
@@ -160,6 +161,12 @@ class Program {
       out_.add("set_up(cudaGraphLaunch(launchable, nullptr));");
     }
     if (result_.needs_gpu) out_.add(R"(expect_success("the GPU", cudaDeviceSynchronize());)");
+    out_.add("alarm(0);");
+    if (!calls_.candidates().empty()) {
+      out_.add(fmt::format(R"(std::printf("candidates: expected at least 1; actual %d\n", (int){});)",
+                           calls_.candidates()));
+      out_.add(fmt::format("if ({} == 0) verdict = fault;", calls_.candidates()));
+    }
     out_.blank();
     if (has_results) checks.after_call(call_, tensors_);
   }

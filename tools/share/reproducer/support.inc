@@ -43,7 +43,7 @@ void expect_success(const char* what, Status status) {
   if (status != 0) std::exit(fault);
 }
 
-inline void expect_no_crash_or_hang(unsigned seconds) {
+inline void expect_no_crash_or_hang() {
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
   for (int signal : {SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL, SIGALRM}) {
     std::signal(signal, [](int caught) {
@@ -51,7 +51,6 @@ inline void expect_no_crash_or_hang(unsigned seconds) {
       _exit(write(STDOUT_FILENO, text, std::strlen(text)) < 0 ? cannot_run : fault);
     });
   }
-  alarm(seconds);
 }
 
 // Host memory that passes for a pointer to anything. Zeros follow its content.
@@ -209,9 +208,12 @@ inline Bytes random_numbers(Type type, int64_t count, uint64_t seed, double low,
 }
 //@ file(
 
-// One that lies beside this source file.
+// One that lies beside this program, or else beside its source.
 inline Bytes file(const std::string& name) {
-  const std::string path = std::string(__FILE__).substr(0, std::string(__FILE__).rfind('/') + 1) + name;
+  const auto beside = [&](const std::string& other) { return other.substr(0, other.rfind('/') + 1) + name; };
+  char program[4096] = "";
+  const bool is_here = readlink("/proc/self/exe", program, 4095) > 0 && access(beside(program).c_str(), R_OK) == 0;
+  const std::string path = beside(is_here ? program : __FILE__);
   std::ifstream stream(path, std::ios::binary | std::ios::ate);
   Bytes bytes(stream ? (size_t)stream.tellg() : 0);
   if (!stream.seekg(0).read(bytes, bytes.size)) leave(cannot_run, "cannot run here: cannot read " + path);

@@ -23,10 +23,12 @@ constexpr const char* script = R"({heading}
 import pathlib
 import sys
 
-import torch
+try:
+    import torch
 
-if not torch.cuda.is_available():
-    print("cannot run here: there is no GPU")
+    torch.cuda.init()
+except Exception as error:
+    print("cannot run here:", error)
     sys.exit(3)
 torch.manual_seed({seed})
 torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = {allows_tf32}

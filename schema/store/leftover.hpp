@@ -1,0 +1,23 @@
+// A file, or a folder of files, that goes when this object does, or when Ctrl-C, SIGTERM or SIGHUP ends the
+// process.
+#pragma once
+
+#include <filesystem>
+
+namespace cutape::store {
+
+class Leftover {
+ public:
+  // A signal that is ignored or handled already is left alone.
+  explicit Leftover(std::filesystem::path path);
+  Leftover(const Leftover&) = delete;
+  Leftover& operator=(const Leftover&) = delete;
+  ~Leftover();
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
+
+}  // namespace cutape::store

@@ -1,0 +1,51 @@
+"""Bundles of runs that only the fake libraries can stage."""
+
+import os
+import signal
+import subprocess
+import time
+
+import pytest
+from driving import CUTAPE, cutape_json
+from fake_job import FAKES, JOB, job, on_fakes
+
+
+def bundled_findings(trace, call):
+    bundle = trace.with_name("fault.tar.gz")
+    cutape_json("bundle", trace, call, "--cpu", "-o", bundle)
+    return cutape_json("diagnose", bundle)["findings"]
+
+
+def test_a_healthy_process_does_not_speak_for_one_that_failed(tmp_path):
+    run = on_fakes(tmp_path, "sh", "-c", '"$0" sgemm; "$0" "sgemm lda=4"; exit 1', JOB, recorded=True)
+    healthy, _ = run.counts("cublasSgemm_v2")
+    assert "no-library-failure" not in [each["rule"] for each in bundled_findings(run.trace, healthy)]
+
+
+def test_the_last_convolution_is_the_trace_s(tmp_path):
+    first = job(tmp_path, "graph").call("cudnnBackendExecute")
+    run = on_fakes(
+        tmp_path, JOB, "graph", "graph dilation=2,2", "nosuch", recorded=True, flags=["--capture", first]
+    )
+    whole = cutape_json("diagnose", run.trace)["findings"][0]
+    assert whole["rule"] == "no-library-failure"
+    assert bundled_findings(run.trace, first)[0]["evidence"][1] == whole["evidence"][1]
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_leaves_no_draft_behind(number, tmp_path):
+    trace = job(tmp_path, "sgemm").trace
+    folder = tmp_path / "out"
+    folder.mkdir()
+    env = {
+        **os.environ,
+        "LD_LIBRARY_PATH": str(FAKES),
+        "TMPDIR": str(folder),
+        "FAKE_FAULT": "cublasSgemm_v2=hang",
+    }
+    with subprocess.Popen([CUTAPE, "bundle", trace, "-o", folder / "b.tar.gz"], env=env) as command:
+        while len(list(folder.iterdir())) < 5 and command.poll() is None:
+            time.sleep(0.01)
+        time.sleep(0.1)
+        command.send_signal(number)
+    assert (command.returncode, list(folder.iterdir())) == (-number, [])
