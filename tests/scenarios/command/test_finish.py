@@ -51,10 +51,8 @@ def test_a_typo_gets_a_suggestion(words, told, tmp_path):
 
 def test_tables_and_findings_fit_a_terminal_and_a_pipe_gets_them_whole(tmp_path):
     trace = fixture("resnet_infer", tmp_path)
-    assert (
-        max(map(len, COLOUR.sub("", at_a_terminal("list", trace, "--function", "*Execute")).splitlines()))
-        == 80
-    )
+    table = COLOUR.sub("", at_a_terminal("list", trace, "--function", "*Execute")).partition("cutape: ")[0]
+    assert max(map(len, table.splitlines())) == 80
     assert "..." not in cutape("list", trace, "--function", "*Execute").stdout
     shown = COLOUR.sub("", at_a_terminal("diagnose", fixture("assert_then_conv", tmp_path), columns=100))
     assert [

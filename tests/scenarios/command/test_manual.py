@@ -18,9 +18,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(language):
-    return [
-        block for page in PAGES for block in re.findall(f"(?ms)^```{language}\n(.*?)^```", page.read_text())
-    ]
+    fenced = [each for page in PAGES for each in re.findall(r"(?ms)^```(\w*)\n(.*?)^```", page.read_text())]
+    return [block for name, block in fenced if name == language]
 
 
 COMMANDS = sorted(

@@ -58,7 +58,7 @@ std::string label_of(std::string_view prefix) {
 bool is_complete(const Entry& entry, std::string_view words, bool is_whole) {
   if (entry.level != 'I') return true;
   if (entry.library == api::Library::cublas) return is_whole || words.ends_with(')');
-  return words.ends_with(';') || words.ends_with(':');
+  return words.ends_with(';') || words.ends_with(':') || words.ends_with("INVALID_DATA_TYPE; val=NULL");
 }
 
 bool starts_entry(std::string_view text) {
