@@ -26,7 +26,8 @@ install(DIRECTORY "${share}" DESTINATION "${prefix}")
 install(FILES LICENSE "${CUTAPE_NOTICES}" DESTINATION "${prefix}/share/doc/cutape")
 
 # conda-forge has no static SQLite, so its shared one comes along. An RPATH, unlike a RUNPATH, wins over an
-# older copy on LD_LIBRARY_PATH. patchelf also removes the path that conda's compiler adds.
+# older copy on LD_LIBRARY_PATH. conda's compiler adds a path of its own, whose text patchelf erases
+# only when it sets another.
 if(CUTAPE_PORTABLE)
   find_program(CUTAPE_PATCHELF patchelf REQUIRED)
   cmake_path(GET CUTAPE_LIBRARY_sqlite3 PARENT_PATH folder)
@@ -38,6 +39,7 @@ if(CUTAPE_PORTABLE)
     set(CMAKE_EXECUTE_PROCESS_COMMAND_ERROR_IS_FATAL ANY)
     cmake_path(APPEND CMAKE_INSTALL_PREFIX \"${bin}/cutape\" OUTPUT_VARIABLE command)
     cmake_path(APPEND CMAKE_INSTALL_PREFIX \"${prefix}/lib/libcutape.so\" OUTPUT_VARIABLE shim)
+    execute_process(COMMAND \"${CUTAPE_PATCHELF}\" --set-rpath / \"\${command}\" \"\${shim}\")
     execute_process(COMMAND \"${CUTAPE_PATCHELF}\" --remove-rpath \"\${command}\" \"\${shim}\")
     execute_process(COMMAND \"${CUTAPE_PATCHELF}\" --force-rpath --set-rpath \"\\$ORIGIN/../lib/cutape\" \"\${command}\")")
 endif()

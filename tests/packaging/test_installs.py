@@ -143,7 +143,9 @@ def test_both_parts_run_under_glibc_2_17(tmp_path):
     )
     for program in (job, prefix / "bin" / "cutape"):
         succeeds(TOOLCHAIN / "bin" / "patchelf", "--set-interpreter", glibc / "ld-2.17.so", program)
-    variables = {**NO_GPU, "LD_LIBRARY_PATH": f"{glibc}:{old.parent}"}
+    # cuBLAS needs it, and this system's needs a newer glibc.
+    (tmp_path / "libgcc_s.so.1").symlink_to(TOOLCHAIN / "lib" / "libgcc_s.so.1")
+    variables = {**NO_GPU, "LD_LIBRARY_PATH": f"{glibc}:{old.parent}:{tmp_path}"}
     loaded = succeeds(prefix / "bin" / "cutape", env={**variables, "LD_TRACE_LOADED_OBJECTS": 1})
     assert re.search(r"libc\.so\.6 => (\S+)", loaded)[1] == str(glibc / "libc.so.6")
     assert_works([prefix / "bin" / "cutape"], tmp_path, [job], variables)
