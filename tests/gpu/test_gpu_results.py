@@ -19,8 +19,14 @@ HEALTHY |= {
 HEALTHY["small_products"] = python("products.py", 32, 16, 16)
 HEALTHY |= {f"fusions_{part}": python("fusions.py", part, FUSION_PARTS) for part in range(FUSION_PARTS)}
 HEALTHY["every_blas"] = python("every_blas.py", CUDA_HOME / "include", "/usr/include/x86_64-linux-gnu")
-# What the reference has no formula for, by how the reason starts.
-KNOWN_GAPS = ("of cuBLAS", "of cuDNN's classic", "it depends on the library's random numbers")
+# What the reference cannot judge, by how the reason starts.
+KNOWN_GAPS = (
+    "of cuBLAS",
+    "of cuDNN's classic",
+    "it depends on the library's random numbers",
+    "several outputs have one address",
+    "it is not in GPU memory",
+)
 
 
 def false_alarms(trials):

@@ -57,7 +57,7 @@ def first_call(trace, pattern):
     [
         ("resnet_infer", "cudnnBackendExecute conv fwd *"),
         ("legacy_conv_4", "cudnnConvolutionForward *"),
-        ("tiny_gemm", "cublasGemmEx *"),
+        ("gpt2_infer", "cublasGemmEx *"),
         ("fp8_gemm", "cublasLtMatmul matmul e4m3*"),
         ("attention_train", "* attention bwd *"),
         ("lstm_train", "cudnnRNNBackwardData_v8 *"),
@@ -87,7 +87,7 @@ def test_an_export_builds_with_cmake(tmp_path):
     [
         ("small_calls", "* conv wgrad *"),
         ("resnet_infer", "* conv fwd *"),
-        ("tiny_gemm", "cublasGemmEx *"),
+        ("gpt2_infer", "cublasGemmEx *"),
         ("small_products", "cublasLtMatmul matmul fp16 NN m 32 n 16 k 16"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import pytest
 from driving import ROOT, cutape, cutape_json
+from scenarios.sharing.tampering import edit
 from traces.fixtures import FIRST_RULES, HEALTHY, fixture
 from traces.truths import TRUTHS, assert_tells_the_truth, complaints
 
@@ -20,6 +21,14 @@ def test_a_healthy_job_gets_no_complaint(name, tmp_path):
     trace = fixture(name, tmp_path)
     assert complaints(trace) == []
     assert cutape("diagnose", trace).returncode == 0
+
+
+def test_a_bare_copy_of_libcublas_is_still_found_out(tmp_path):
+    trace = fixture("mixed_cublas", tmp_path)
+    edit(trace, "UPDATE library SET version = '' WHERE version_source = 'file name'")
+    first = complaints(trace)[0]
+    assert (first["rule"], first["severity"]) == ("mixed-libraries", "error")
+    assert "different installs" in first["message"]
 
 
 def test_a_declined_algorithm_is_listed_with_its_status(tmp_path):

@@ -224,6 +224,14 @@ int sweep(const SweepOptions& options) {
     else if (is_bad(trials.front()))
       print("next: " +
             command_text({"minimize", options.trace, call_id(choice.outcome.call), "-o", "small.db"}));
+    if (written.files.empty() && is_bad(trials.front()) &&
+        std::ranges::any_of(trials, [&](const Json& trial) {
+          return trial.value("verdict", "") == replay::verdict::passed &&
+                 trial.value("fidelity", "") == "exact";
+        }))
+      print(
+          "or, to keep the job off it: " +
+          command_text({"sweep", options.trace, call_id(choice.outcome.call), "--write-rules", "job.rules"}));
   }
   if (!written.remark.empty()) tell(written.remark);
   try {

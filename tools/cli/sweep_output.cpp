@@ -171,7 +171,15 @@ void print_sweep(const Json& trials) {
   headings.insert(headings.end(), {">ERROR", ">GPU TIME", ">WORKSPACE", "NOTES OR REASON, AND KNOBS"});
   const std::vector<Row> rows = rows_of(trials);
   std::vector<std::vector<std::string>> cells;
-  for (const Row& row : rows) cells.push_back(cells_of(row, releases));
+  for (const Row& row : rows) {
+    cells.push_back(cells_of(row, releases));
+    const std::string bare = text_of(*row.main, "candidate") + " ";
+    const auto has_knobs = [&](const Row& other) {
+      return text_of(*other.main, "candidate").starts_with(bare);
+    };
+    if (bare.starts_with("engine") && !contains(bare, "=") && std::ranges::any_of(rows, has_knobs))
+      cells.back().back().insert(0, cells.back().back().empty() ? "(no knobs)" : "(no knobs) ");
+  }
   print_table(headings, cells);
   print();
   print_conclusions(trials, releases);

@@ -39,6 +39,14 @@ std::string install_of(const store::LibraryFile& file) {
   return folder.filename().string().starts_with("lib") ? folder.parent_path() : folder;
 }
 
+bool are_mixed(const store::LibraryFile& one, const store::LibraryFile& other) {
+  const auto family = [](const store::LibraryFile& file) {
+    return std::pair(file.name.substr(0, 8), file.major());
+  };
+  return one.number != 0 && other.number != 0 && !one.version.empty() && !other.version.empty() &&
+         family(one) == family(other) && one.version != other.version && one.name != other.name;
+}
+
 std::string origin_text(const store::Process& process, const store::LibraryFile& file) {
   const fs::path found(file.loaded_as);
   std::string way = "loaded by the job itself or through a library's run path";

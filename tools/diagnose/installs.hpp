@@ -11,4 +11,7 @@ std::string install_of(const store::LibraryFile& file);
 // The file's version and path, and the setting that led to it.
 std::string origin_text(const store::Process& process, const store::LibraryFile& file);
 
+// Whether they are parts of one major of one library, but of two releases.
+bool are_mixed(const store::LibraryFile& one, const store::LibraryFile& other);
+
 }  // namespace cutape::diagnose

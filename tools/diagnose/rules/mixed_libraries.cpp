@@ -43,22 +43,48 @@ void add_nested(const Evidence& evidence, Findings& findings) {
   }
 }
 
+// Only its name or its package tells libcublas's release, and a bare copy has neither. It may be the same
+// one.
+void add_unversioned(const Evidence& evidence, const LibraryFile& known,
+                     const std::vector<const LibraryFile*>& files, Findings& findings) {
+  const auto other = std::ranges::find_if(files, [&](const LibraryFile* file) {
+    return file->version.empty() && file->name != known.name && install_of(*file) != install_of(known);
+  });
+  if (other == files.end()) return;
+  const Case* failure = failure_in(evidence, known);
+  findings.push_back(
+      {failure != nullptr ? Severity::error : Severity::note,
+       Fault::install,
+       fmt::format("{} and {} come from different installs, and nothing shows that they are of one release.",
+                   known.name, (*other)->name),
+       {origin_text(evidence.process, known), origin_text(evidence.process, **other),
+        failure != nullptr ? failure->account() : "no call failed"},
+       "take both from one install, then record again",
+       failure != nullptr ? failure->outcome.call : 0});
+}
+
 }  // namespace
 
 Findings mixed_libraries(const Evidence& evidence) {
   Findings findings;
   std::map<std::string, std::vector<const LibraryFile*>> families;
   for (const LibraryFile& file : evidence.process.libraries) {
-    if (file.number != 0 && !file.version.empty())
+    if (file.number != 0)
       families[fmt::format("{} {}", file.name.starts_with("libcudnn") ? "cuDNN" : "cuBLAS", file.major())]
           .push_back(&file);
   }
   for (const auto& [family, files] : families) {
-    const LibraryFile& first = *files.front();
-    const auto other = std::ranges::find_if(files, [&](const LibraryFile* file) {
-      return file->version != first.version && file->name != first.name;
-    });
-    if (other == files.end()) continue;
+    const auto known =
+        std::ranges::find_if(files, [](const LibraryFile* file) { return !file->version.empty(); });
+    if (known == files.end()) continue;
+    const LibraryFile& first = **known;
+    const auto other =
+        std::ranges::find_if(files, [&](const LibraryFile* file) { return are_mixed(first, *file); });
+    if (other == files.end()) {
+      add_unversioned(evidence, first, files, findings);
+      continue;
+    }
+
     const Case* failure = failure_in(evidence, first);
     Finding finding{failure != nullptr ? Severity::error : Severity::warning,
                     Fault::install,
@@ -78,7 +104,8 @@ Findings mixed_libraries(const Evidence& evidence) {
     finding.explains_all = failure != nullptr;
     findings.push_back(std::move(finding));
   }
-  if (findings.empty()) add_nested(evidence, findings);
+  if (std::ranges::all_of(findings, [](const Finding& each) { return each.severity == Severity::note; }))
+    add_nested(evidence, findings);
   return findings;
 }
 

@@ -4,6 +4,7 @@
 
 #include "schema/model/text.hpp"
 #include "tools/diagnose/diagnose.hpp"
+#include "tools/diagnose/installs.hpp"
 
 namespace cutape::report {
 
@@ -20,14 +21,8 @@ Report::Report(const store::Trace& of, std::string shown_name)
 }
 
 bool is_in_conflict(const store::Process& process, const store::LibraryFile& file) {
-  const auto family = [](const store::LibraryFile& each) {
-    return std::pair(each.name.substr(0, 8), each.major());
-  };
-  return file.number != 0 && !file.version.empty() &&
-         std::ranges::any_of(process.libraries, [&](const store::LibraryFile& other) {
-           return other.number != 0 && !other.version.empty() && family(other) == family(file) &&
-                  other.version != file.version && other.name != file.name;
-         });
+  return std::ranges::any_of(
+      process.libraries, [&](const store::LibraryFile& other) { return diagnose::are_mixed(file, other); });
 }
 
 }  // namespace cutape::report
