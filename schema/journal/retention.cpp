@@ -72,14 +72,16 @@ void Retention::add(const Detailed& detailed) {
     return call.occurrences.push_back(detailed);
   }
   int alike = 0;
-  for (Detailed& earlier : call.occurrences) {
-    if (outcome_of(earlier.occurrence.event) != outcome_of(occurrence.event) || ++alike < 2) continue;
-    const std::uint64_t between = earlier.occurrence.failures;
-    earlier = detailed;
-    earlier.occurrence.failures += between;
-    return;
+  const auto replaced = std::ranges::find_if(call.occurrences, [&](const Detailed& earlier) {
+    return outcome_of(earlier.occurrence.event) == outcome_of(occurrence.event) && ++alike == 2;
+  });
+  Detailed latest = detailed;
+  if (replaced != call.occurrences.end()) {
+    latest.occurrence.failures += replaced->occurrence.failures;
+    call.occurrences.erase(replaced);
   }
-  call.occurrences.push_back(detailed);
+  // At the end, since a reader takes an event's last record for how it ended.
+  call.occurrences.push_back(latest);
 }
 
 // A probe can turn out to be the real failure, so the first and the latest of those stay too.
