@@ -44,11 +44,12 @@ void add_nested(const Evidence& evidence, Findings& findings) {
 }
 
 // Only its name or its package tells libcublas's release, and a bare copy has neither. It may be the same
-// one.
+// one. Each part of cuDNN states its own, so one that does not is no part of it: see `missing-library`.
 void add_unversioned(const Evidence& evidence, const LibraryFile& known,
                      const std::vector<const LibraryFile*>& files, Findings& findings) {
   const auto other = std::ranges::find_if(files, [&](const LibraryFile* file) {
-    return file->version.empty() && file->name != known.name && install_of(*file) != install_of(known);
+    return file->name.starts_with("libcublas") && file->version.empty() && file->name != known.name &&
+           install_of(*file) != install_of(known);
   });
   if (other == files.end()) return;
   const Case* failure = failure_in(evidence, known);
