@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "schema/model/error.hpp"
+#include "schema/store/bundle_file.hpp"
 #include "tools/cli/output.hpp"
 #include "tools/cli/replayer.hpp"
 #include "tools/cli/trial_output.hpp"
@@ -65,9 +66,9 @@ std::string next_step(const Comparison& result, const ReplayOptions& options) {
                                                                              : "";
   const bool has_rivals =
       !result.on_cpu && !result.trial.engine.empty() && result.recorded.category == "compute";
-  return has_rivals
-             ? command("sweep")
-             : command("bundle") + " -o fault.tar.gz" + (result.on_recorded_data ? " --with-data" : "");
+  if (has_rivals) return command("sweep");
+  if (store::is_bundle(options.trace)) return "";
+  return command("bundle") + " -o fault.tar.gz" + (result.on_recorded_data ? " --with-data" : "");
 }
 
 int exit_code(const std::vector<Comparison>& results, bool all) {

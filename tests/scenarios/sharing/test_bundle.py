@@ -139,6 +139,12 @@ def test_every_verb_opens_a_stored_bundle_and_leaves_it_alone(tmp_path):
     assert list((tmp_path / "scratch").iterdir()) == []
 
 
+def test_only_a_trace_is_told_to_become_a_bundle(tmp_path):
+    assert "cutape bundle" in cutape("replay", fixture("attention_backward_nan", tmp_path), "--cpu").stdout
+    said = cutape("replay", TRACES / "format_2.bundle.tar.gz", "--cpu").stdout
+    assert "non-finite" in said and "cutape bundle" not in said
+
+
 def test_a_bundle_claims_nothing_of_what_it_leaves_out(tmp_path):
     cutape("bundle", fixture("attention_backward_nan", tmp_path), "--cpu", "-o", tmp_path / "plain.tar.gz")
     finding = cutape_json("diagnose", tmp_path / "plain.tar.gz")["findings"][0]
