@@ -39,6 +39,13 @@ bool is_steerable(const capture::Invocation& call) {
   return name == "cudnnBackendFinalize" || name == "cublasLtMatmulAlgoGetHeuristic" || lists_classic(name);
 }
 
+std::string release_of(const capture::Invocation& call) {
+  const bool is_cudnn = call.function->library == api::Library::cudnn;
+  const auto number = capture::Vendor::of(*call.library)
+                          .function<std::size_t (*)()>(is_cudnn ? "cudnnGetVersion" : "cublasLtGetVersion");
+  return version_text(number != nullptr ? number() : 0);
+}
+
 }  // namespace
 
 std::uint64_t Held::forward(std::initializer_list<std::pair<int, std::uint64_t>> replaced) {
@@ -81,10 +88,7 @@ std::shared_ptr<const Decision> Steering::make_decision(const capture::Invocatio
   if (is_backend &&
       (!problem::graph_of_call(*tree).node || is_plan != (call.function->effect == api::Effect::finalize)))
     return nullptr;
-  const bool is_cudnn = call.function->library == api::Library::cudnn;
-  const auto number = capture::Vendor::of(*call.library)
-                          .function<std::size_t (*)()>(is_cudnn ? "cudnnGetVersion" : "cublasLtGetVersion");
-  const std::string version = version_text(number != nullptr ? number() : 0);
+  const std::string version = release_of(call);
   Decision decision{tree, problem::problem_text(*tree), {}};
   for (const problem::Rule& rule : wishes_.rules) {
     if ((rule.choice[0] == "engine") != is_backend || !rule.is_for(decision.problem)) continue;

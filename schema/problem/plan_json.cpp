@@ -128,12 +128,8 @@ class Converter {
         if (item.value() == false) continue;
         const Value value =
             member.type == "tensor" ? tensor(item.value()) : to_value(item.value(), member.type);
-        const bool is_softplus =
-            member.key == "beta" && contains(json.value("pointwiseMode", ""), "SOFTPLUS");
-        if (member.own)
-          own = own->with(
-              "CUDNN_ATTR_" + std::string(is_softplus ? "POINTWISE_SOFTPLUS_BETA" : member.attribute), value);
-        if (!member.own) node = node->with(prefix + std::string(member.attribute), value);
+        NodeRef& holder = member.own ? own : node;
+        holder = holder->with(attribute_of(member, prefix, json), value);
       }
       if (!understood) node = node->with(port_attribute(prefix, item.key()), tensor(item.value()));
     }
@@ -144,6 +140,12 @@ class Converter {
   }
 
  private:
+  static std::string attribute_of(const Member& member, const std::string& prefix, const Json& operation) {
+    if (member.key == "beta" && contains(operation.value("pointwiseMode", ""), "SOFTPLUS"))
+      return "CUDNN_ATTR_POINTWISE_SOFTPLUS_BETA";
+    return (member.own ? "CUDNN_ATTR_" : prefix) + std::string(member.attribute);
+  }
+
   // Most tensors are members named like their attribute: "X" for XDESC, "InvVariance" for INV_VARIANCE_DESC.
   static std::string port_attribute(const std::string& prefix, const std::string& key) {
     const auto stem = [](std::string_view name) {

@@ -23,7 +23,9 @@ NodeRef finalizing(std::string_view type, std::string_view attribute, const Valu
                    {{"descriptor", Value::tree(make_node(type)->with(attribute, value))}});
 }
 
-const Value address = Value::scalar("pointer", "AAAAAAAA", 8);
+Value an_address() {
+  return Value::scalar("pointer", "AAAAAAAA", 8);
+}
 
 TEST(Admission, TakesAPlainTree) {
   EXPECT_NO_THROW(admit(finalizing(names::tensor, "CUDNN_ATTR_TENSOR_UNIQUE_ID", Value::integer(1))));
@@ -37,10 +39,10 @@ TEST(Admission, RefusesAPlanOrKernelCacheAsJson) {
 }
 
 TEST(Admission, RefusesBytesWhereAnAddressBelongs) {
-  EXPECT_THROW(admit(finalizing(names::pack, names::pack_workspace, address)), CannotRun);
-  EXPECT_THROW(admit(make_node("cudnnBackendFinalize", {{"descriptor", address}})), CannotRun);
+  EXPECT_THROW(admit(finalizing(names::pack, names::pack_workspace, an_address())), CannotRun);
+  EXPECT_THROW(admit(make_node("cudnnBackendFinalize", {{"descriptor", an_address()}})), CannotRun);
   const NodeRef operation =
-      make_node("cublasLtMatmulDesc_t")->with("CUBLASLT_MATMUL_DESC_BIAS_POINTER", address);
+      make_node("cublasLtMatmulDesc_t")->with("CUBLASLT_MATMUL_DESC_BIAS_POINTER", an_address());
   EXPECT_THROW(admit(make_node("cublasLtMatmul", {{"computeDesc", Value::tree(operation)}})), CannotRun);
 }
 
