@@ -48,6 +48,8 @@ endforeach()
 if(CUTAPE_CUDNN AND CUTAPE_CUBLAS AND CUTAPE_CUBLASLT AND CUTAPE_CUDART)
   add_library(vendor_libraries INTERFACE)
   target_link_libraries(vendor_libraries INTERFACE vendor_headers ${CUTAPE_CUDNN} ${CUTAPE_CUBLAS} ${CUTAPE_CUBLASLT} ${CUTAPE_CUDART})
+  # They need a newer glibc than conda-forge's compiler links against, and find it when they run.
+  target_link_options(vendor_libraries INTERFACE LINKER:--allow-shlib-undefined)
 elseif(CUTAPE_TESTS)
   message(FATAL_ERROR "NVIDIA libraries not found. Run tools/build.sh, which fetches them, or set CUTAPE_TESTS=OFF.")
 endif()

@@ -21,9 +21,9 @@ def compile_cpp(*arguments):
 
 def build_export(folder, libraries):
     folders = {str(library).rpartition("/")[0] for library in libraries}
-    compile_cpp(
-        folder / "reproducer.cpp", "-o", folder / "reproducer", *libraries, "-Wl,-rpath," + ":".join(folders)
-    )
+    # The compiler's glibc may be older than the libraries need.
+    linking = "-Wl,--allow-shlib-undefined,-rpath," + ":".join(folders)
+    compile_cpp(folder / "reproducer.cpp", "-o", folder / "reproducer", *libraries, linking)
     return folder / "reproducer"
 
 

@@ -23,7 +23,6 @@ target_link_libraries(cutape PRIVATE store worker search diagnose files logs rep
 # The vendor's libraries bring their own C++ runtime into the worker, which may be older or newer than ours.
 target_link_options(cutape PRIVATE -static-libstdc++ -static-libgcc "LINKER:--gc-sections,--exclude-libs,ALL")
 
-
 if(CUTAPE_TESTS)
   add_executable(demo demo/demo.cpp)
   target_link_libraries(demo PRIVATE vendor_libraries)

@@ -111,6 +111,13 @@ def test_a_git_url(tmp_path):
     assert_works([prefix / "bin" / "cutape"], tmp_path)
 
 
+@pytest.mark.skipif(not TOOLCHAIN.exists(), reason="tools/release.sh has not been run")
+def test_the_compiler_used_without_root_links_nvidia_s_libraries(tmp_path):
+    script = 'source tools/setup.sh; use_toolchain; tools/build.sh -B "$0" demo'
+    succeeds("bash", "-c", script, tmp_path, cwd=ROOT, timeout=600)
+    assert "CUDNN_STATUS_" in run(tmp_path / "tools" / "demo", env=NO_GPU).stdout
+
+
 def test_they_hold_notices_and_nothing_of_nvidia_s_or_of_this_machine():
     with zipfile.ZipFile(released("*.whl")) as wheel, tarfile.open(released("*.tar.gz")) as tarball:
         files = {name: wheel.read(name) for name in wheel.namelist() if not name.endswith("/")}
