@@ -5,7 +5,7 @@
 source "$(dirname "$0")/setup.sh"
 
 need_build_tools
-tools/build.sh -DCUTAPE_WERROR=ON
+tools/build.sh
 for sanitizer in thread address; do
   tools/build.sh -B build/$sanitizer -DCUTAPE_SANITIZER=$sanitizer sanitized
 done

@@ -90,9 +90,9 @@ class MatmulOperands {
   }
 
   void add_scale(const std::string& name, std::int64_t outer, std::int64_t inner) {
-    const Layout one = scale_layout(matmul_.setting(name + "_MODE").as_name(), outer, inner);
-    add(name, one.dimensions.size() == 1 ? one : batched(one, matmul_.d.batch, one.count()), Content::scale,
-        name == "D_OUT_SCALE");
+    Layout layout = scale_layout(matmul_.setting(name + "_MODE").as_name(), outer, inner);
+    if (layout.dimensions.size() != 1) layout = batched(layout, matmul_.d.batch, layout.count());
+    add(name, std::move(layout), Content::scale, name == "D_OUT_SCALE");
   }
 
   [[nodiscard]] const Element* typed(std::string_view setting, const Element* otherwise) const {

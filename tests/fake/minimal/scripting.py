@@ -74,14 +74,17 @@ def wait_until(condition):
         time.sleep(0.005)
 
 
+def state_of(pid):
+    with open(f"/proc/{pid}/stat") as status:
+        return status.read().rpartition(") ")[2][0]
+
+
 def wait_for_end(pid):
     """Waits for a process that is not our child."""
 
     def has_ended():
         try:
-            threads = os.listdir(f"/proc/{pid}/task")
-            with open(f"/proc/{pid}/stat") as status:
-                return len(threads) == 1 and status.read().rpartition(") ")[2].startswith("Z")
+            return len(os.listdir(f"/proc/{pid}/task")) == 1 and state_of(pid) == "Z"
         except OSError:
             return True
 

@@ -8,7 +8,16 @@ import signal
 
 import pytest
 from driving import record, run
-from fake.minimal.scripting import JOB, PATIENCE, Running, endings, recording, scale_count, wait_until
+from fake.minimal.scripting import (
+    JOB,
+    PATIENCE,
+    Running,
+    endings,
+    recording,
+    scale_count,
+    state_of,
+    wait_until,
+)
 
 RELAYED = ["SIGHUP", "SIGINT", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGWINCH", "SIGRTMIN", "SIGTERM"]
 
@@ -88,8 +97,9 @@ class Terminal:
         return before
 
     def start(self, trace, steps):
+        """Returns the job's process id."""
         self.type(" ".join(map(str, [*recording(trace), JOB, steps])) + "\n", "ready ")
-        self.type("", "\n")
+        return int(self.type("", "\n"))
 
     def close(self):
         with contextlib.suppress(OSError):
@@ -105,8 +115,10 @@ def terminal():
 
 
 def test_the_job_can_be_suspended_and_then_read_the_terminal(tmp_path, terminal):
-    terminal.start(tmp_path / "t.db", "repeat pause repeat")
+    job = terminal.start(tmp_path / "t.db", "repeat pause repeat")
     assert "Stopped" in terminal.type("\x1a", "prompt>")
+    # The shell waits only for `record`. Until the job has stopped too, its read can take a key.
+    wait_until(lambda: state_of(job) == "T")
     terminal.type("fg\n", "pause repeat")
     assert "done" in terminal.type("\n", "prompt>")
     assert scale_count(tmp_path / "t.db") == 2
