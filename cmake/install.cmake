@@ -1,5 +1,9 @@
 # bin/, lib/ and share/ under one prefix. In a wheel, that is the environment's.
 
+if(POLICY CMP0177)
+  cmake_policy(SET CMP0177 NEW)
+endif()
+
 set(bin bin)
 set(prefix .)
 if(SKBUILD)

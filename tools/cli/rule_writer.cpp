@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
+#include <map>
 
 #include "replay/reference/judgement.hpp"
 #include "schema/model/text.hpp"
@@ -42,16 +42,13 @@ Json errata_of(const std::string& operation, const std::vector<problem::Rule>& r
   return {{"version", 1}, {"rules", entries}};
 }
 
-}  // namespace
-
-std::filesystem::path errata_path(const std::filesystem::path& rules) {
-  return std::filesystem::path(rules).replace_extension(".errata.json");
-}
-
-WrittenRules write_rules(const std::filesystem::path& path, const Node& call, const Json& trials,
-                         std::uint64_t max_workspace) {
+struct Candidates {
   std::map<std::string, std::string> unwanted;  // with why
   std::vector<std::string> good;
+};
+
+Candidates sort_candidates(const Json& trials, std::uint64_t max_workspace) {
+  Candidates sorted;
   for (const Json& trial : trials) {
     // Where the job's choice was also tried as a candidate, that says whether it is bad in itself.
     const auto is_twin = [&](const Json& other) {
@@ -61,11 +58,25 @@ WrittenRules write_rules(const std::filesystem::path& path, const Node& call, co
     const bool passed = trial["verdict"] == replay::verdict::passed;
     const auto workspace = trial.value("workspace_bytes", std::uint64_t{0});
     if (is_bad(trial) || (passed && workspace > max_workspace))
-      unwanted[trial["candidate"]] =
+      sorted.unwanted[trial["candidate"]] =
           passed ? "needs " + size_text(workspace) : trial["verdict"].get<std::string>();
     else if (passed)
-      good.push_back(trial["candidate"]);
+      sorted.good.push_back(trial["candidate"]);
   }
+  return sorted;
+}
+
+}  // namespace
+
+std::filesystem::path errata_path(const std::filesystem::path& rules) {
+  return std::filesystem::path(rules).replace_extension(".errata.json");
+}
+
+WrittenRules write_rules(const std::filesystem::path& path, const Node& call, const Json& trials,
+                         std::uint64_t max_workspace) {
+  const Candidates sorted = sort_candidates(trials, max_workspace);
+  const auto& unwanted = sorted.unwanted;
+  const auto& good = sorted.good;
   const std::string release = trials.empty() ? "this release" : trials.front().value("library_version", "");
   if (unwanted.empty())
     return {{}, fmt::format("no candidate is bad in {}, so no rule was written", release)};

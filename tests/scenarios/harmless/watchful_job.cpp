@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -108,7 +109,7 @@ void keeps_descriptors() {
 // As a daemon does. Whatever the shim reads or writes by an old number would show in the file.
 void reuses_descriptors() {
   const int output = fcntl(STDOUT_FILENO, F_DUPFD, 100);
-  const int file = memfd_create("data", 0);
+  const int file = static_cast<int>(syscall(SYS_memfd_create, "data", 0));  // glibc 2.17 has no wrapper
   for (int descriptor = 0; descriptor < 100; ++descriptor) dup2(file, descriptor);
   call_every_way();
   dprintf(output, "%ld", lseek(file, 0, SEEK_END));
