@@ -54,7 +54,7 @@ bool has_its_sizes(const LoggedCall& call, std::string_view message) {
 }
 
 std::string logged_status(const Entry& entry) {
-  const std::string name = status_in(entry.body, "CUDNN_STATUS_");
+  std::string name = status_in(entry.body, "CUDNN_STATUS_");
   if (!name.empty()) return name;
   const std::int64_t version = leading_number(entry.version);
   return api::status_name(api::Library::cudnn, version < 10000 ? 8 : 9,

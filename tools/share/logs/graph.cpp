@@ -69,7 +69,7 @@ class PlanReader {
       graph["nodes"].push_back(std::move(node));
     }
     for (const auto& [uid, tensor] : tensors_) graph["tensors"].push_back(tensor_json(*tensor));
-    const NodeRef from_text = operations.empty() || !is_whole_ ? nullptr : convert(plan);
+    NodeRef from_text = operations.empty() || !is_whole_ ? nullptr : convert(plan);
     // The JSON has settings that the text leaves out.
     const auto shallow = [](int depth, Json::parse_event_t /*event*/, const Json& /*parsed*/) {
       return depth < 8;
@@ -89,6 +89,12 @@ class PlanReader {
  private:
   static NodeRef convert(const Json& plan) {
     return problem::config_from_plan_json(plan.dump(-1, ' ', false, Json::error_handler_t::replace));
+  }
+
+  static Json value_json(const Item& item) {
+    if (item.value.starts_with('[')) return item.numbers();
+    if (item.type.starts_with("cudnn")) return item.word();
+    return item.type.starts_with("int") ? Json(item.number()) : Json(item.real());
   }
 
   Json tensor_json(const Item& tensor) {
@@ -122,10 +128,7 @@ class PlanReader {
       } else if (renamed != renamings.end() && !renamed->type.empty()) {
         node[key] = api::enumerator_name(renamed->type, item.number());
       } else {
-        node[key] = item.value.starts_with('[')      ? Json(item.numbers())
-                    : item.type.starts_with("cudnn") ? Json(item.word())
-                    : item.type.starts_with("int")   ? Json(item.number())
-                                                     : Json(item.real());
+        node[key] = value_json(item);
       }
     }
   }

@@ -111,6 +111,11 @@ Value scalar(std::string_view name, const Value& operation, const Item& item, Re
   return typed_real(*element, item.value == "?" ? 0.5 : item.real());
 }
 
+std::string logged_name(const std::string& parameter) {
+  if (parameter == "operationDesc") return "computeDesc";
+  return parameter.starts_with("workspace") ? "workS" + parameter.substr(5) : parameter;
+}
+
 }  // namespace
 
 std::vector<Field> lt_arguments(const api::Function& function, const Item& items, Reconstruction& made) {
@@ -118,9 +123,7 @@ std::vector<Field> lt_arguments(const api::Function& function, const Item& items
   Value operation;
   for (const api::Parameter& parameter : function.parameters) {
     const std::string name(parameter.name);
-    const Item& item = items[name == "operationDesc"         ? "computeDesc"
-                             : name.starts_with("workspace") ? "workS" + name.substr(5)
-                                                             : name];
+    const Item& item = items[logged_name(name)];
     Value value;
     if (parameter.role == Role::stream) continue;
     if (parameter.role == Role::object) {

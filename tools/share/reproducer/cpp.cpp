@@ -146,7 +146,7 @@ class Program {
         result_.needs_gpu && function_.category == api::Category::compute && !memory_.outputs_collide();
     data_.fill();
     for (const std::string& each : earlier)
-      out_.add(fmt::format("std::printf(\"to make its inputs: %s\\n\", name_of({}).c_str());", each));
+      out_.add(fmt::format(R"(std::printf("to make its inputs: %s\n", name_of({}).c_str());)", each));
     CheckWriter checks(out_, data_, memory_, filling_, subject_, result_.notes);
     if (has_results) checks.before_call(tensors_);
     out_.blank();
