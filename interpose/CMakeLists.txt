@@ -1,6 +1,6 @@
 set(generated "${PROJECT_BINARY_DIR}/generated")
 
-cutape_folder(loader loader model)
+cutape_folder(loader loader model ${CMAKE_DL_LIBS})
 cutape_folder(stack stack llvm_unwind)
 cutape_folder(capture capture loader stack problem journal vendor_headers)
 cutape_folder(inspect inspect capture)
@@ -17,7 +17,7 @@ set_source_files_properties(loader/stubs.S PROPERTIES OBJECT_DEPENDS "${generate
 target_include_directories(shim PRIVATE "${generated}")
 set_target_properties(shim PROPERTIES OUTPUT_NAME cutape LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib"
                                       LINKER_LANGUAGE CXX LINK_DEPENDS "${generated}/exports.map")
-target_link_libraries(shim PRIVATE session Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(shim PRIVATE session Threads::Threads)
 # It lives in other people's processes: it needs only glibc, and shows them nothing but its exports.
 target_link_options(shim PRIVATE -static-libstdc++ -static-libgcc
                     "LINKER:--version-script=${generated}/exports.map,--gc-sections,--as-needed,-z,now,-z,nodelete,-z,defs")
