@@ -3,7 +3,6 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <fmt/core.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <fstream>
@@ -11,6 +10,7 @@
 
 #include "schema/model/error.hpp"
 #include "schema/model/text.hpp"
+#include "schema/store/gzip_reader.hpp"
 
 namespace cutape::store {
 namespace {
@@ -39,19 +39,15 @@ std::string reason_of(const Archive& source) {
 
 // libarchive does not look at gzip's checksum, and one flipped bit can change a diagnosis.
 void check_sum(const fs::path& bundle) {
-  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(bundle.c_str(), "rbe"), gzclose);
-  if (!file) throw BadInput(fmt::format("cannot open {}", bundle.string()));
+  GzipReader file(fs::absolute(bundle));
   std::string block(block_bytes, '\0');
   std::int64_t room = most_unpacked_bytes(bundle);
-  for (int count = 1; count > 0; room -= count) {
+  for (std::int64_t count = 1; count > 0; room -= count) {
     if (room < 0) refuse_size(bundle);
-    count = gzread(file.get(), block.data(), block_bytes);
+    count = static_cast<std::int64_t>(file.read(block));
   }
-  int error = Z_OK;
-  gzerror(file.get(), &error);
-  if (error != Z_OK)
-    throw BadInput(fmt::format("{} is damaged: {}", bundle.string(),
-                               error == Z_BUF_ERROR ? "it is cut short" : "its checksum does not match"));
+  if (!file.damage().empty())
+    throw BadInput(fmt::format("{} is damaged: {}", bundle.string(), file.damage()));
 }
 
 // Leaves the archive at the trace's first byte, and returns its size.

@@ -97,6 +97,15 @@ def test_the_tarball(tmp_path):
     assert_has_its_extras(prefix)
 
 
+def test_the_zlib_that_comes_along_notices_a_file_cut_short(tmp_path):
+    command = unpacked(tmp_path / "tools") / "bin" / "cutape"
+    for name, whole in [("log.gz", "logs/cudnn-9.19.log.gz"), ("f.tar.gz", "traces/format_2.bundle.tar.gz")]:
+        (tmp_path / name).write_bytes((ROOT / "tests" / whole).read_bytes()[:-4])
+    succeeds(command, "import", tmp_path / "log.gz", "-o", tmp_path / "t.db")
+    assert "only in part: it is cut short" in run(command, "list", tmp_path / "t.db").stderr
+    assert "is damaged: it is cut short" in run(command, "list", tmp_path / "f.tar.gz").stderr
+
+
 def test_cmake_install(tmp_path):
     succeeds("cmake", "--install", BUILD, "--prefix", tmp_path / "my prefix")
     assert_works([tmp_path / "my prefix" / "bin" / "cutape"], tmp_path)

@@ -1,15 +1,9 @@
 #include "tools/share/logs/lines.hpp"
 
-#include <fmt/core.h>
-#include <unistd.h>
-#include <zlib.h>
-
 #include <algorithm>
-#include <cstring>
-#include <memory>
+#include <array>
 
-#include "schema/model/error.hpp"
-#include "schema/model/text.hpp"
+#include "schema/store/gzip_reader.hpp"
 
 namespace cutape::logs {
 namespace {
@@ -87,24 +81,18 @@ class Splitter {
 }  // namespace
 
 std::string read_lines(const std::string& path, const LineVisitor& visit) {
-  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(
-      path == "-" ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path.c_str(), "rbe"), gzclose);
-  if (!file) throw BadInput(fmt::format("cannot open {}: {}", path, std::strerror(errno)));
-  gzbuffer(file.get(), block_bytes);
+  store::GzipReader file(path);
   Splitter splitter(visit);
   std::string block(block_bytes, '\0');
   int low = -1;
-  int size = 0;
-  for (bool is_first = true; (size = gzread(file.get(), block.data(), block_bytes)) > 0; is_first = false) {
+  std::size_t size = 0;
+  for (bool is_first = true; (size = file.read(block)) > 0; is_first = false) {
     const std::string_view bytes(block.data(), size);
     if (is_first) low = low_byte_of(bytes);
     splitter.add(low < 0 ? bytes : narrowed(block, size, low));
   }
   splitter.finish();
-  int code = Z_OK;
-  const std::string reason = after(gzerror(file.get(), &code), path + ": ");
-  if (code == Z_ERRNO) throw BadInput(fmt::format("cannot read {}: {}", path, reason));
-  return code == Z_OK ? "" : reason;
+  return file.damage();
 }
 
 }  // namespace cutape::logs
