@@ -21,6 +21,8 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-ffunction-sections;-fdata-sections>" "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
+# A library's build id is how replay knows the job's very file. Not every toolchain writes one unasked.
+add_link_options(LINKER:--build-id)
 if(CUTAPE_WERROR)
   add_compile_options(-Werror)
 endif()

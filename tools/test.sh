@@ -13,7 +13,6 @@ done
 # Without root, the tests that need one of these skip, and say so.
 command -v mpirun >/dev/null || have_packages openmpi-bin || true
 command -v chromium >/dev/null || have_packages chromium || true
-command -v ps >/dev/null || have_packages procps || true
 command -v zsh >/dev/null || have_packages zsh || true
 if [[ -z ${CUTAPE_TOOLCHAIN:-} ]] && have_packages clang-22 libclang-rt-22-dev; then
   CC=clang-22 CXX=clang++-22 tools/build.sh -B build/fuzzer -DCUTAPE_SANITIZER=fuzzer-no-link,address fuzzer

@@ -74,9 +74,17 @@ def wait_until(condition):
         time.sleep(0.005)
 
 
-def state_of(pid):
-    with open(f"/proc/{pid}/stat") as status:
-        return status.read().rpartition(") ")[2][0]
+def status_of(pid):
+    """Starts with the state's letter and the parent's id."""
+    with open(f"/proc/{pid}/stat", errors="replace") as status:
+        return status.read().rpartition(") ")[2].split()
+
+
+def children_of(parent):
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError):
+            if status_of(pid)[1] == str(parent):
+                yield pid
 
 
 def wait_for_end(pid):
@@ -84,7 +92,7 @@ def wait_for_end(pid):
 
     def has_ended():
         try:
-            return len(os.listdir(f"/proc/{pid}/task")) == 1 and state_of(pid) == "Z"
+            return len(os.listdir(f"/proc/{pid}/task")) == 1 and status_of(pid)[0] == "Z"
         except OSError:
             return True
 

@@ -11,7 +11,7 @@ import shutil
 
 import pytest
 from driving import BUILD, PROGRAMS, ROOT, TRACES, cutape, query, run
-from exporting import real_libraries
+from exporting import configured
 from traces.fixtures import NO_GPU, fixture
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -44,7 +44,7 @@ def desk(tmp_path):
         )
     (tmp_path / "job.rules").write_text(next(block for block in blocks("") if "\navoid " in block))
     for name in ("cudnn-9.14", "cudnn-9.19", "other-env"):
-        (tmp_path / name).symlink_to(os.path.dirname(real_libraries()[0].replace("cublas", "cudnn")))
+        (tmp_path / name).symlink_to(os.path.dirname(configured("CUTAPE_CUDNN")[0]))
     (tmp_path / "bin").mkdir()
     job = f"exec '{PROGRAMS}/host_failure_job' output_shape"
     for name, script in [

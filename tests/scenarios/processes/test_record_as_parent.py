@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import pathlib
 import pty
 import select
 import signal
@@ -12,10 +13,11 @@ from fake.minimal.scripting import (
     JOB,
     PATIENCE,
     Running,
+    children_of,
     endings,
     recording,
     scale_count,
-    state_of,
+    status_of,
     wait_until,
 )
 
@@ -59,8 +61,11 @@ def test_only_record_goes_by_its_name(tmp_path):
         os.killpg(job.pid, signal.SIGUSR1)  # once these are through, the witness has its name
         job.send_signal(signal.SIGUSR2)
         assert {int(job.line()), int(job.line())} == {signal.SIGUSR1, signal.SIGUSR2}
-        names = run("ps", "-o", "comm=,args=", "--ppid", job.pid).stdout.splitlines()
-        assert [name.split() for name in names if "signals" not in name] == [["signal-witness"] * 2]
+        names = [
+            [pathlib.Path("/proc", child, part).read_text().strip("\0\n") for part in ("comm", "cmdline")]
+            for child in children_of(job.pid)
+        ]
+        assert [name for name in names if "signals" not in name[1]] == [["signal-witness"] * 2]
         job.terminate()
         assert int(job.line()) == signal.SIGTERM
         job.finish()
@@ -118,7 +123,7 @@ def test_the_job_can_be_suspended_and_then_read_the_terminal(tmp_path, terminal)
     job = terminal.start(tmp_path / "t.db", "repeat pause repeat")
     assert "Stopped" in terminal.type("\x1a", "prompt>")
     # The shell waits only for `record`. Until the job has stopped too, its read can take a key.
-    wait_until(lambda: state_of(job) == "T")
+    wait_until(lambda: status_of(job)[0] == "T")
     terminal.type("fg\n", "pause repeat")
     assert "done" in terminal.type("\n", "prompt>")
     assert scale_count(tmp_path / "t.db") == 2
