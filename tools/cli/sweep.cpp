@@ -184,6 +184,20 @@ Json of_first_release(const Json& trials) {
   return some;
 }
 
+void print_next_steps(const std::string& trace, const std::string& call, const Json& trials,
+                      const WrittenRules& written) {
+  if (!written.files.empty())
+    return print("next: " + command_text({"record", "--rules", written.files.front(), "--"}) + " COMMAND");
+  if (!is_bad(trials.front())) return;
+  print("next: " + command_text({"minimize", trace, call, "-o", "small.db"}));
+  const auto passed_exactly = [](const Json& trial) {
+    return trial.value("verdict", "") == verdict::passed && trial.value("fidelity", "") == "exact";
+  };
+  if (std::ranges::any_of(trials, passed_exactly))
+    print("or, to keep the job off it: " +
+          command_text({"sweep", trace, call, "--write-rules", "job.rules"}));
+}
+
 }  // namespace
 
 int sweep(const SweepOptions& options) {
@@ -219,19 +233,7 @@ int sweep(const SweepOptions& options) {
     print();
     print_sweep(trials);
     for (const std::string& file : written.files) print("wrote " + file);
-    if (!written.files.empty())
-      print("next: " + command_text({"record", "--rules", written.files.front(), "--"}) + " COMMAND");
-    else if (is_bad(trials.front()))
-      print("next: " +
-            command_text({"minimize", options.trace, call_id(choice.outcome.call), "-o", "small.db"}));
-    if (written.files.empty() && is_bad(trials.front()) &&
-        std::ranges::any_of(trials, [&](const Json& trial) {
-          return trial.value("verdict", "") == replay::verdict::passed &&
-                 trial.value("fidelity", "") == "exact";
-        }))
-      print(
-          "or, to keep the job off it: " +
-          command_text({"sweep", options.trace, call_id(choice.outcome.call), "--write-rules", "job.rules"}));
+    print_next_steps(options.trace, call_id(choice.outcome.call), trials, written);
   }
   if (!written.remark.empty()) tell(written.remark);
   try {

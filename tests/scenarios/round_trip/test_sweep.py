@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -9,7 +10,7 @@ import time
 
 import pytest
 from driving import CUTAPE, cutape, cutape_json, query
-from fake_job import FAKES, OLDER_PARTS, job, verb
+from fake_job import FAKES, OLDER_PARTS, job, on_fakes, verb
 
 LT = "lt_matmul Atype=0 Btype=0 Ctype=0 Dtype=0"
 SMALL = "x_dims=1,2,4,4 w_dims=2,2,3,3 y_dims=1,2,4,4"
@@ -174,3 +175,13 @@ def test_too_little_workspace_does_not_make_an_algorithm_bad(tmp_path):
     swept = verb("sweep", job(tmp_path, f"{CLASSIC} workspace_size=0"), "--write-rules", rules)
     own, twin = [trial for trial in swept.trials() if trial["candidate"].startswith("algo 1 ")]
     assert (own["reproduced"], twin["verdict"], rules.exists()) == (True, "passed", False)
+
+
+@pytest.mark.parametrize(
+    ("fault", "steps"),
+    [("wrong:algo=2", []), ("wrong:algo=1", ["minimize", "sweep"]), ("wrong", ["minimize"])],
+)
+def test_steering_is_suggested_when_the_job_s_choice_is_bad_and_another_is_good(fault, steps, tmp_path):
+    command = (CUTAPE, "sweep", job(tmp_path, CLASSIC).trace)
+    said = on_fakes(tmp_path, *command, recorded=False, FAKE_FAULT=f"cudnnConvolutionForward={fault}").stdout
+    assert re.findall(r"^(?:next|or, to keep the job off it): cutape (\w+)", said, re.MULTILINE) == steps
