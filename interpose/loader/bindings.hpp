@@ -4,10 +4,10 @@
 // fixed when it is handed out.
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <cstdint>
 
+#include "interpose/loader/known_callers.hpp"
 #include "interpose/loader/layout.h"
 #include "interpose/loader/modules.hpp"
 #include "schema/api/api.hpp"
@@ -29,32 +29,6 @@ struct alignas(CUTAPE_BINDING_BYTES) Binding {
 };
 static_assert(sizeof(Binding) == CUTAPE_BINDING_BYTES);
 
-// Pages that calls have come from since the loaded modules last changed, each with whose code it is.
-// A miss is how the shim notices a library that was loaded with no dlsym to follow.
-class KnownCallers {
- public:
-  enum class Owner : std::uint8_t { unknown, job, vendor };
-
-  [[nodiscard]] Owner find(std::uintptr_t address) const {
-    const std::uintptr_t entry = pages_[slot(address)].load(std::memory_order_relaxed);
-    return (entry ^ address) >> page_bits == 0 ? static_cast<Owner>(entry & 3) : Owner::unknown;
-  }
-  void add(std::uintptr_t address, Owner owner) {
-    pages_[slot(address)].store(address >> page_bits << page_bits | static_cast<std::uintptr_t>(owner),
-                                std::memory_order_relaxed);
-  }
-  void clear() {
-    for (auto& page : pages_) page.store(0, std::memory_order_relaxed);
-  }
-
- private:
-  static constexpr int page_bits = 12;
-  static std::size_t slot(std::uintptr_t address) {
-    return ((address >> page_bits) * 0x9e3779b97f4a7c15U) >> 53;
-  }
-
-  std::array<std::atomic<std::uintptr_t>, 2048> pages_{};
-};
 extern constinit KnownCallers known_callers;
 
 // Fills `target` without a lock, if the binding and the caller are both known.
