@@ -66,14 +66,12 @@ Candidates sort_candidates(const Json& trials, std::uint64_t max_workspace) {
   return sorted;
 }
 
-}  // namespace
+struct Draft {
+  std::string text;
+  std::string why_none;
+};
 
-std::filesystem::path errata_path(const std::filesystem::path& rules) {
-  return std::filesystem::path(rules).replace_extension(".errata.json");
-}
-
-WrittenRules write_rules(const std::filesystem::path& path, const Node& call, const Json& trials,
-                         std::uint64_t max_workspace) {
+Draft draft_rules(const Node& call, const Json& trials, std::uint64_t max_workspace) {
   const Candidates sorted = sort_candidates(trials, max_workspace);
   const auto& unwanted = sorted.unwanted;
   const auto& good = sorted.good;
@@ -95,7 +93,7 @@ WrittenRules write_rules(const std::filesystem::path& path, const Node& call, co
   for (const auto& [candidate, why] : avoided) {
     const std::string line =
         fmt::format("avoid {} for {} on {}", candidate, problem::problem_text(call), release);
-    const problem::Rule rule = problem::parse_rules(line, path.string()).front();
+    const problem::Rule rule = problem::parse_rules(line, "the new rule").front();
     const bool is_safe =
         std::ranges::none_of(good, [&](const std::string& other) { return rule.names(other); });
     text += is_safe ? fmt::format("{}  # {}\n", line, why)
@@ -105,6 +103,23 @@ WrittenRules write_rules(const std::filesystem::path& path, const Node& call, co
   }
   if (!has_rule)
     return {{}, "no rule could avoid the bad candidates and spare the good ones, so none was written"};
+  return {text, {}};
+}
+
+}  // namespace
+
+std::filesystem::path errata_path(const std::filesystem::path& rules) {
+  return std::filesystem::path(rules).replace_extension(".errata.json");
+}
+
+bool can_write_rules(const Node& call, const Json& trials) {
+  return !draft_rules(call, trials, UINT64_MAX).text.empty();
+}
+
+WrittenRules write_rules(const std::filesystem::path& path, const Node& call, const Json& trials,
+                         std::uint64_t max_workspace) {
+  const auto [text, why_none] = draft_rules(call, trials, max_workspace);
+  if (text.empty()) return {{}, why_none};
   const std::vector<problem::Rule> rules = problem::parse_rules(text, path.string());
   files::write_file(path, text);
   const std::string operation = errata_operation(call);

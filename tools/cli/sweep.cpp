@@ -184,18 +184,14 @@ Json of_first_release(const Json& trials) {
   return some;
 }
 
-void print_next_steps(const std::string& trace, const std::string& call, const Json& trials,
+void print_next_steps(const std::string& trace, const std::string& id, const Node& call, const Json& trials,
                       const WrittenRules& written) {
   if (!written.files.empty())
     return print("next: " + command_text({"record", "--rules", written.files.front(), "--"}) + " COMMAND");
   if (!is_bad(trials.front())) return;
-  print("next: " + command_text({"minimize", trace, call, "-o", "small.db"}));
-  const auto passed_exactly = [](const Json& trial) {
-    return trial.value("verdict", "") == verdict::passed && trial.value("fidelity", "") == "exact";
-  };
-  if (std::ranges::any_of(trials, passed_exactly))
-    print("or, to keep the job off it: " +
-          command_text({"sweep", trace, call, "--write-rules", "job.rules"}));
+  print("next: " + command_text({"minimize", trace, id, "-o", "small.db"}));
+  if (what_is_missing(trials).empty() && can_write_rules(call, of_first_release(trials)))
+    print("or, to keep the job off it: " + command_text({"sweep", trace, id, "--write-rules", "job.rules"}));
 }
 
 }  // namespace
@@ -233,7 +229,7 @@ int sweep(const SweepOptions& options) {
     print();
     print_sweep(trials);
     for (const std::string& file : written.files) print("wrote " + file);
-    print_next_steps(options.trace, call_id(choice.outcome.call), trials, written);
+    print_next_steps(options.trace, call_id(choice.outcome.call), sweep.call(), trials, written);
   }
   if (!written.remark.empty()) tell(written.remark);
   try {

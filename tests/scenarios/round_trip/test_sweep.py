@@ -178,10 +178,19 @@ def test_too_little_workspace_does_not_make_an_algorithm_bad(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("fault", "steps"),
-    [("wrong:algo=2", []), ("wrong:algo=1", ["minimize", "sweep"]), ("wrong", ["minimize"])],
+    ("request_text", "fault", "steps"),
+    [
+        (CLASSIC, "cudnnConvolutionForward=wrong:algo=2", []),
+        (CLASSIC, "cudnnConvolutionForward=wrong:algo=1", ["minimize", "sweep"]),
+        (CLASSIC, "cudnnConvolutionForward=wrong", ["minimize"]),
+        (CLASSIC, "cudnnConvolutionForward=wrong:version=91900", ["minimize"]),
+        (f"{CLASSIC} workspace_size=0", "", ["minimize"]),
+    ],
+    ids=["another is bad", "the choice is bad", "all are bad", "the release is bad", "the job is at fault"],
 )
-def test_steering_is_suggested_when_the_job_s_choice_is_bad_and_another_is_good(fault, steps, tmp_path):
-    command = (CUTAPE, "sweep", job(tmp_path, CLASSIC).trace)
-    said = on_fakes(tmp_path, *command, recorded=False, FAKE_FAULT=f"cudnnConvolutionForward={fault}").stdout
+def test_steering_is_suggested_only_where_a_rule_would_help(request_text, fault, steps, tmp_path):
+    releases = ["--libs", FAKES, "--libs", older_release(tmp_path)]
+    command = (CUTAPE, "sweep", job(tmp_path, request_text).trace, *releases)
+    said = on_fakes(tmp_path, *command, recorded=False, FAKE_FAULT=fault).stdout
+    assert "algo 7" in said
     assert re.findall(r"^(?:next|or, to keep the job off it): cutape (\w+)", said, re.MULTILINE) == steps
