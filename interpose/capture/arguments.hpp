@@ -100,7 +100,8 @@ class Walk {
     return {around_.spaces.space_of(address), static_cast<std::uint8_t>(alignment)};
   }
   [[nodiscard]] bool readable(std::uint64_t address, std::size_t size) const {
-    return around_.memory.plainly_readable(address, size) || readable_elsewhere(address, size);
+    return around_.memory.plainly_readable(address, size) ||
+           readable_elsewhere(call_, around_.memory, states_seen_, address, size);
   }
   [[nodiscard]] Vendor& vendor() const { return Vendor::of(*call_.library); }
 
@@ -140,20 +141,23 @@ class Walk {
     }
   }
 
-  [[gnu::noinline]] [[nodiscard]] bool readable_elsewhere(std::uint64_t address, std::size_t size) const {
+  // Given `this`, it would keep the whole walk and its sink out of registers.
+  [[gnu::noinline]] [[nodiscard]] static bool readable_elsewhere(Invocation call, HostMemory& memory,
+                                                                 std::uint64_t states_seen,
+                                                                 std::uint64_t address, std::size_t size) {
     // All that the library could refuse the call for, before it reads anything.
-    std::uint64_t signature = states_seen_ + reinterpret_cast<std::uintptr_t>(call_.function);
-    for (const api::Parameter& parameter : call_.function->parameters) {
-      const std::uint64_t word = call_.slots[parameter.slot];
+    std::uint64_t signature = states_seen + reinterpret_cast<std::uintptr_t>(call.function);
+    for (const api::Parameter& parameter : call.function->parameters) {
+      const std::uint64_t word = call.slots[parameter.slot];
       const bool is_value = parameter.role == api::Role::value;
       const std::uint64_t part =
           !is_value ? std::min<std::uint64_t>(word, 1) : word << (parameter.size < 8 ? 32 : 0);
       // With a size of zero it succeeds without reading.
       if (is_value && part == 0 && parameter.type->form == api::Form::signed_integer)
-        return around_.memory.readable(address, size);
+        return memory.readable(address, size);
       signature = std::rotl(signature, 23) * 0xff51afd7ed558ccdU + part;
     }
-    return around_.memory.readable_as_before(address, size, signature);
+    return memory.readable_as_before(address, size, signature);
   }
 
   void note_address(std::uint64_t address) {

@@ -51,7 +51,7 @@ bool was_read(const State& state, std::int64_t attribute) {
   return attribute == CUDNN_ATTR_VARIANT_PACK_WORKSPACE ? state.has_workspace : state.has_pointers;
 }
 
-void keep_pointers(const Invocation& call, const State& state, Object& pack) {
+[[gnu::noinline]] void keep_pointers(const Invocation& call, const State& state, Object& pack) {
   const auto count = static_cast<std::size_t>(call.integer(attribute_count));
   const std::uint64_t source = call.word(attribute_elements);
   const bool usable = count <= max_pack_pointers && was_read(state, call.integer(attribute_name));

@@ -9,16 +9,17 @@ namespace cutape::session {
 
 using journal::Flag;
 
-inline void Recorder::open_frame(const loader::Target& target, const std::uint64_t* slots) {
+inline journal::Frame& Recorder::open_frame(const loader::Target& target, const std::uint64_t* slots) {
   const Digest outer = depth_ > 0 ? frame().event.call : 0;
   journal::Frame& opened = lane_.frames[depth_];
   constexpr std::size_t registers = api::first_real_slot;
   const std::size_t stack_words = target.function->stack_words;
-  for (std::size_t index = 0; index < registers + stack_words; ++index) {
-    // A word at a time, as they were stored: a wider load would wait for those stores to land.
-    opened.arguments[index] = *static_cast<const volatile std::uint64_t*>(
-        &slots[index < registers ? index : index - registers + api::first_stack_slot]);
-  }
+  // A word at a time, as they were stored: a wider load would wait for those stores to land.
+  const volatile std::uint64_t* const words = slots;
+#pragma GCC unroll registers
+  for (std::size_t index = 0; index < registers; ++index) opened.arguments[index] = words[index];
+  for (std::size_t index = 0; index < stack_words; ++index)
+    opened.arguments[registers + index] = words[api::first_stack_slot + index];
   opened.argument_count = std::min(target.function->parameters.size(), registers + stack_words);
   opened.function = target.function - first_function_;
   opened.event = {.call = 0,
@@ -34,9 +35,10 @@ inline void Recorder::open_frame(const loader::Target& target, const std::uint64
                   .library = target.library->vendor_index,
                   .device = -1,
                   .address_count = 0,
-                  .depth = depth_};
+                  .depth = static_cast<std::uint8_t>(depth_)};
   journal::publish(opened.phase, journal::Phase::running);
   ++depth_;
+  return opened;
 }
 
 inline void Recorder::ask_driver(const capture::Findings& findings, journal::Event& event, Pending& pending) {
@@ -58,14 +60,15 @@ inline void Recorder::ask_driver(const capture::Findings& findings, journal::Eve
   const api::Function& function = *target.function;
   capture::Findings findings;
   std::unique_lock held(lock_);
-  open_frame(target, slots);
+  journal::Frame& opened = open_frame(target, slots);
   Pending& call = pending();
-  call.call = {&function, slots, target.library};
+  const capture::Invocation invocation{&function, slots, target.library};
+  call.call = invocation;
   call.caller = slots[api::return_address_slot];
 
-  capture::KeySink sink(call.call, target.inner);
+  capture::KeySink sink(invocation, target.inner);
   reading_arguments_ = true;
-  capture::Walk(call.call, surroundings(), findings, sink).run();
+  capture::Walk(invocation, surroundings(), findings, sink).run();
   reading_arguments_ = false;
   const std::uint64_t key = sink.key();
   call.known = memo_.find(key);
@@ -76,7 +79,7 @@ inline void Recorder::ask_driver(const capture::Findings& findings, journal::Eve
       findings.has_outputs || function.effect == api::Effect::read_last_error ||
       (function.effect == api::Effect::create && function.category == api::Category::query);
 
-  journal::Event& event = frame().event;
+  journal::Event& event = opened.event;
   event.call = call.known.call;
   __builtin_prefetch(call.known.tally, 1);
   if (function.effect == api::Effect::destroy && findings.target != nullptr) {
@@ -86,7 +89,7 @@ inline void Recorder::ask_driver(const capture::Findings& findings, journal::Eve
   if (function.category != api::Category::setup) {
     event.address_count = std::min(findings.address_count, journal::max_addresses);
     for (std::size_t index = 0; index < event.address_count; ++index)
-      frame().addresses[index] = findings.addresses[index];
+      opened.addresses[index] = findings.addresses[index];
     event.stream = findings.stream;
     event.flags |= findings.has_stream ? Flag::has_stream : 0;
     if (function.category == api::Category::compute || function.effect == api::Effect::create)
@@ -107,8 +110,7 @@ inline bool Recorder::update_target(const Pending& pending) {
   return target != nullptr;
 }
 
-void Recorder::count_success(journal::Tally& tally) {
-  journal::Frame& counted = frame();
+void Recorder::count_success(journal::Frame& counted, journal::Tally& tally) {
   counted.tally_offset = session_.writer().offset_of(&tally);
   counted.tally_count = tally.count + 1;
   journal::publish(counted.phase, journal::Phase::counting);
@@ -117,11 +119,11 @@ void Recorder::count_success(journal::Tally& tally) {
   tally.last_start = counted.event.start;
 }
 
-void Recorder::close_frame() {
-  journal::push_event(lane_, frame());
+void Recorder::close_frame(journal::Frame& closed) {
+  journal::push_event(lane_, closed);
   // The ring is long enough to have left the cache by the time that it comes round.
   for (const std::uint64_t ahead : {6, 7}) __builtin_prefetch(&lane_.slot(lane_.head + ahead), 1);
-  journal::publish(frame().phase, journal::Phase::idle);
+  journal::publish(closed.phase, journal::Phase::idle);
   --depth_;
 }
 
@@ -132,8 +134,9 @@ void Recorder::close_frame() {
   const api::Function& function = *call.call.function;
   const bool timed = function.category != api::Category::setup || function.effect == api::Effect::finalize ||
                      function.effect == api::Effect::get_attribute;
+  journal::Frame& current = frame();
+  journal::Event& event = current.event;
   std::unique_lock held(lock_);
-  journal::Event& event = frame().event;
   const std::uint64_t start = event.start;
   if (timed) event.ticks = __rdtsc() - start;
   event.status = function.returns == api::Returns::status ? static_cast<std::int32_t>(result) : 0;
@@ -146,8 +149,8 @@ void Recorder::close_frame() {
   const bool repeat = event.status == 0 && call.known.tally != nullptr && !call.needs_attention &&
                       call.generation == generation_;
   if (repeat && update_target(call)) {
-    count_success(*call.known.tally);
-    close_frame();
+    count_success(current, *call.known.tally);
+    close_frame(current);
     held.unlock();
   } else {
     held.unlock();

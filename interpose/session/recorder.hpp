@@ -68,11 +68,12 @@ class alignas(journal::cache_line) Recorder {
   };
 
   [[nodiscard]] capture::Surroundings surroundings() { return {objects_, memory_, spaces_}; }
-  void open_frame(const loader::Target& target, const std::uint64_t* slots);
+  journal::Frame& open_frame(const loader::Target& target, const std::uint64_t* slots);
   void ask_driver(const capture::Findings& findings, journal::Event& event, Pending& pending);
   bool update_target(const Pending& pending);
-  void count_success(journal::Tally& tally);
-  void close_frame();
+  // Both are given `frame()`, which would be looked up again after each fence.
+  void count_success(journal::Frame& counted, journal::Tally& tally);
+  void close_frame(journal::Frame& closed);
 
   bool can_nest(const loader::Target& target, const std::uint64_t* slots);
   void abandon_frame();
@@ -99,7 +100,7 @@ class alignas(journal::cache_line) Recorder {
   OwnerLock lock_;
   bool reading_arguments_ = false;
   bool saw_dead_context_ = false;
-  std::uint8_t depth_ = 0;
+  std::size_t depth_ = 0;
   std::int32_t thread_ = 0;
   std::uint64_t sequence_;
   std::uint64_t generation_ = 0;

@@ -130,7 +130,7 @@ void Recorder::abandon_frame() {
   frame().event.flags |= Flag::unwound;
   session_.write([&] { return add_occurrence(nullptr, 1); });
   extra() = {};
-  close_frame();
+  close_frame(frame());
 }
 
 capture::CallTree Recorder::read_tree(capture::Findings& findings) {
@@ -266,9 +266,9 @@ void Recorder::succeed(std::uint64_t result, const capture::CallTree& tree, std:
     session_.write([&] { return (tally = session_.writer().add_tally(tallies_, frame().event)) != nullptr; });
   // A key holds the addresses of states, which may have been reused since it was made.
   if (call.generation == generation_) memo_.remember({call.known.key, frame().event.call, tally, next});
-  if (tally != nullptr) count_success(*tally);
+  if (tally != nullptr) count_success(frame(), *tally);
   extra() = {};
-  close_frame();
+  close_frame(frame());
 }
 
 void Recorder::fail(const capture::CallTree& tree, const capture::Findings& findings) {
@@ -292,7 +292,7 @@ void Recorder::fail(const capture::CallTree& tree, const capture::Findings& find
     if (call.generation == generation_ && call.known.call == 0)
       memo_.remember({call.known.key, frame().event.call, nullptr, nullptr});
     extra() = {};
-    close_frame();
+    close_frame(frame());
   }
   if (!probe && depth_ == 0) session_.save_after_failure();
 }
