@@ -42,6 +42,15 @@ Json errata_of(const std::string& operation, const std::vector<problem::Rule>& r
   return {{"version", 1}, {"rules", entries}};
 }
 
+Json of_first_release(const Json& trials) {
+  Json some = Json::array();
+  for (const Json& trial : trials) {
+    if (trial["library_version"] == trials.front()["library_version"] && trial["fidelity"] == "exact")
+      some.push_back(trial);
+  }
+  return some;
+}
+
 struct Candidates {
   std::map<std::string, std::string> unwanted;  // with why
   std::vector<std::string> good;
@@ -71,7 +80,9 @@ struct Draft {
   std::string why_none;
 };
 
-Draft draft_rules(const Node& call, const Json& trials, std::uint64_t max_workspace) {
+Draft draft_rules(const Node& call, const Json& all_trials, std::uint64_t max_workspace) {
+  if (!what_is_missing(all_trials).empty()) return {{}, "the sweep is not whole, so no rule was written"};
+  const Json trials = of_first_release(all_trials);
   const Candidates sorted = sort_candidates(trials, max_workspace);
   const auto& unwanted = sorted.unwanted;
   const auto& good = sorted.good;

@@ -12,8 +12,8 @@ struct WrittenRules {
   std::string remark;  // why one or both were not written
 };
 
-// `trials` are those of one release, for `call`. A candidate that needs more than `max_workspace` is avoided
-// too.
+// `trials` are a sweep of `call`, and the rules are for its first release. A candidate that needs more than
+// `max_workspace` is avoided too.
 WrittenRules write_rules(const std::filesystem::path& path, const Node& call, const Json& trials,
                          std::uint64_t max_workspace);
 

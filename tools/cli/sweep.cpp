@@ -175,22 +175,13 @@ class Sweep {
   Json trials_ = Json::array();
 };
 
-Json of_first_release(const Json& trials) {
-  Json some = Json::array();
-  for (const Json& trial : trials) {
-    if (trial["library_version"] == trials.front()["library_version"] && trial["fidelity"] == "exact")
-      some.push_back(trial);
-  }
-  return some;
-}
-
 void print_next_steps(const std::string& trace, const std::string& id, const Node& call, const Json& trials,
                       const WrittenRules& written) {
   if (!written.files.empty())
     return print("next: " + command_text({"record", "--rules", written.files.front(), "--"}) + " COMMAND");
   if (!is_bad(trials.front())) return;
   print("next: " + command_text({"minimize", trace, id, "-o", "small.db"}));
-  if (what_is_missing(trials).empty() && can_write_rules(call, of_first_release(trials)))
+  if (can_write_rules(call, trials))
     print("or, to keep the job off it: " + command_text({"sweep", trace, id, "--write-rules", "job.rules"}));
 }
 
@@ -212,10 +203,7 @@ int sweep(const SweepOptions& options) {
     throw BadInput(fmt::format("{} holds no sweep of call {}", options.trace, call_id(choice.outcome.call)));
   if (trials.empty()) throw CannotRun("the library here offers no candidate for this call");
   const WrittenRules written =
-      options.rules.empty() ? WrittenRules{}
-      : !what_is_missing(trials).empty()
-          ? WrittenRules{{}, "the sweep is not whole, so no rule was written"}
-          : write_rules(options.rules, sweep.call(), of_first_release(trials), limit);
+      options.rules.empty() ? WrittenRules{} : write_rules(options.rules, sweep.call(), trials, limit);
   if (options.json) {
     const Boundary boundary(trials);
     print_json({{"trials", trials},
