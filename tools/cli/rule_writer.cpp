@@ -6,6 +6,7 @@
 #include <map>
 
 #include "replay/reference/judgement.hpp"
+#include "schema/model/error.hpp"
 #include "schema/model/text.hpp"
 #include "schema/problem/rules.hpp"
 #include "tools/cli/sweep_output.hpp"
@@ -124,7 +125,11 @@ std::filesystem::path errata_path(const std::filesystem::path& rules) {
 }
 
 bool can_write_rules(const Node& call, const Json& trials) {
-  return !draft_rules(call, trials, UINT64_MAX).text.empty();
+  try {
+    return !draft_rules(call, trials, UINT64_MAX).text.empty();
+  } catch (const BadInput&) {
+    return false;  // a rule cannot name this release or candidate
+  }
 }
 
 WrittenRules write_rules(const std::filesystem::path& path, const Node& call, const Json& trials,

@@ -5,8 +5,10 @@ import os
 import re
 import shutil
 import signal
+import sqlite3
 import subprocess
 import time
+from contextlib import closing
 
 import pytest
 from driving import CUTAPE, cutape, cutape_json, query
@@ -194,3 +196,14 @@ def test_steering_is_suggested_only_where_a_rule_would_help(request_text, fault,
     said = on_fakes(tmp_path, *command, recorded=False, FAKE_FAULT=fault).stdout
     assert "algo 7" in said
     assert re.findall(r"^(?:next|or, to keep the job off it): cutape (\w+)", said, re.MULTILINE) == steps
+
+
+def test_a_sweep_that_no_rule_can_describe_still_gives_its_verdict(tmp_path):
+    recorded = job(tmp_path, CLASSIC)
+    verb("sweep", recorded, FAKE_FAULT="cudnnConvolutionForward=wrong:algo=1")
+    with closing(sqlite3.connect(recorded.trace)) as trace, trace:
+        trace.execute("UPDATE trial SET json = replace(json, '9.19.0', '9.19.0rc1')")
+    shown = on_fakes(tmp_path, CUTAPE, "sweep", recorded.trace, "--stored", recorded=False)
+    assert (shown.exit_code, shown.stderr) == (1, "")
+    assert "next: cutape minimize" in shown.stdout
+    assert "--write-rules" not in shown.stdout
