@@ -4,17 +4,25 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "schema/model/text.hpp"
 
 namespace cutape::replay {
+namespace {
+
+double relative(const Check& check, double amount) {
+  return check.largest_expected > 0 ? amount / check.largest_expected : amount;
+}
+
+}  // namespace
 
 double Check::error() const {
-  return largest_expected > 0 ? largest_difference / largest_expected : largest_difference;
+  return non_finite > 0 ? HUGE_VAL : relative(*this, largest_difference);
 }
 
 double Check::bound() const {
-  return largest_expected > 0 ? largest_tolerance / largest_expected : largest_tolerance;
+  return relative(*this, largest_tolerance);
 }
 
 std::string Check::text() const {
@@ -27,9 +35,11 @@ std::string Check::text() const {
   const std::string worst = fmt::format("the worst, at {}, is {:.6g} and should be {:.6g} within {:.2g}",
                                         shape_text(index), actual, expected, tolerance);
   if (wrong > 0) {
-    return fmt::format(
-        "{}: {} of {} {} wrong{}; {}", subject, count_text(wrong), scope, wrong == 1 ? "is" : "are",
-        wrong > non_finite ? fmt::format(", by up to {:.2g} of the largest value", error()) : "", worst);
+    const std::string amount =
+        fmt::format(",{} by up to {:.2g} of the largest value", non_finite > 0 ? " the finite ones" : "",
+                    relative(*this, largest_difference));
+    return fmt::format("{}: {} of {} {} wrong{}; {}", subject, count_text(wrong), scope,
+                       wrong == 1 ? "is" : "are", wrong > non_finite ? amount : "", worst);
   }
   if (exact == compared) return fmt::format("{}: exact in all {}", subject, scope);
   return fmt::format("{}: error {:.2g}, bound {:.2g}, over {}", subject, error(), bound(), scope);
@@ -51,9 +61,10 @@ void Judgement::raise(const char* found, std::string problem) {
 double Judgement::error() const {
   double largest = -1;
   for (const Check& check : checks) {
-    if (check.compared > check.non_finite) largest = std::max(largest, check.error());
+    if (check.compared > 0) largest = std::max(largest, check.error());
   }
-  return largest;
+  // A check's sample can miss what the scan of the whole result found.
+  return largest >= 0 && verdict == verdict::non_finite ? HUGE_VAL : largest;
 }
 
 }  // namespace cutape::replay

@@ -25,7 +25,7 @@ inline constexpr const char* cannot_run = "cannot-run";
 struct Check {
   // "dQ on recorded data: 3 of 4,096 elements are wrong; ..."
   [[nodiscard]] std::string text() const;
-  // Both relative to the largest expected magnitude.
+  // Both relative to the largest expected magnitude. A wrong NaN or Inf makes the error infinite.
   [[nodiscard]] double error() const;
   [[nodiscard]] double bound() const;
 

@@ -6,6 +6,7 @@
 
 #include "replay/reference/judgement.hpp"
 #include "tools/cli/output.hpp"
+#include "tools/cli/trial_output.hpp"
 
 namespace cutape::cli {
 namespace {
@@ -26,12 +27,6 @@ std::string verdict_text(const Json& trial) {
   return text_of(trial, "verdict") + (text_of(trial, "fidelity") == "substituted"
                                           ? " (substituted: " + text_of(trial, "engine") + ")"
                                           : "");
-}
-
-std::string error_text(const Json& trial) {
-  return trial.contains("error") ? fmt::format("{:.1e}", trial["error"].get<double>())
-         : trial.contains("checks") && !trial.value("checked", false) ? "unchecked"
-                                                                      : "";
 }
 
 // The library's reason or ours, and else its numerical notes.

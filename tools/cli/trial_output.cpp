@@ -32,7 +32,7 @@ Json check_json(const replay::Check& check) {
   json.update({{"exact", check.exact},
                {"wrong", check.wrong},
                {"non_finite", check.non_finite},
-               {"error", check.error()},
+               {"error", number_json(check.error())},
                {"bound", check.bound()},
                {"worst",
                 {{"index", check.index},
@@ -102,10 +102,11 @@ std::string data_totals(const std::vector<Comparison>& results, std::uint64_t se
 
 }  // namespace
 
-std::string error_text(const replay::Trial& trial) {
-  const double error = trial.judgement.error();
-  if (error >= 0) return fmt::format("{:.1e}{}", error, is_checked(trial) ? "" : " in part");
-  return trial.judgement.checks.empty() || is_checked(trial) ? "" : "unchecked";
+std::string error_text(const Json& trial) {
+  const bool checked = trial.value("checked", false);
+  if (!trial.contains("error")) return trial.contains("checks") && !checked ? "unchecked" : "";
+  if (!trial["error"].is_number()) return "inf";
+  return fmt::format("{:.1e}{}", trial["error"].get<double>(), checked ? "" : " in part");
 }
 
 const char* fidelity(const Comparison& result) {
@@ -134,7 +135,7 @@ Json trial_json(const Comparison& result) {
   if (trial.gpu_us >= 0) json["gpu_us"] = trial.gpu_us;
   if (trial.workspace_bytes >= 0) json["workspace_bytes"] = trial.workspace_bytes;
   if (trial.judgement.outputs_finite >= 0) json["outputs_finite"] = trial.judgement.outputs_finite != 0;
-  if (trial.judgement.error() >= 0) json["error"] = trial.judgement.error();
+  if (trial.judgement.error() >= 0) json["error"] = number_json(trial.judgement.error());
   if (!trial.mismatches.empty()) json["mismatches"] = trial.mismatches;
   if (!trial.numerical_notes.empty()) json["numerical_notes"] = trial.numerical_notes;
   if (!trial.judgement.remarks.empty()) json["remarks"] = trial.judgement.remarks;
@@ -188,7 +189,7 @@ void print_trials(const std::vector<Comparison>& results, std::uint64_t seed) {
                     trial.verdict == verdict::cannot_run ? "" : fidelity(result),
                     trial.gpu_us >= 0 ? duration_text(trial.gpu_us * 1e3) : "", result.recorded.function,
                     result.recorded.summary});
-    if (has_checks) rows.back().insert(rows.back().begin() + 2, error_text(trial));
+    if (has_checks) rows.back().insert(rows.back().begin() + 2, error_text(trial_json(result)));
     ++verdicts[trial.verdict];
     for (const std::string& remark : remarks_on(result)) remarks[remark].push_back(result.recorded.call);
   }

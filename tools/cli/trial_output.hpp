@@ -8,8 +8,8 @@ namespace cutape::cli {
 
 const char* fidelity(const Comparison& result);
 Json trial_json(const Comparison& result);
-// "3.1e-03", "unchecked", or empty if no check was asked for.
-std::string error_text(const replay::Trial& trial);
+// "3.1e-03", "inf", "unchecked", or empty if no check was asked for.
+std::string error_text(const Json& trial);
 
 // `reason` says why the call was chosen.
 void print_heading(const store::Outcome& call, const std::string& reason);

@@ -47,6 +47,11 @@ def test_one_wrong_element_is_named(tmp_path):
     assert "1 of 48 elements is wrong" in trial["reason"]
 
 
+def test_one_nan_among_right_elements_is_an_infinite_error(tmp_path):
+    trial = trial_of(tmp_path, "sgemm beta=0", "cublasSgemm_v2=nan", "--check")
+    assert [trial["error"], *(check["error"] for check in trial["checks"])] == ["inf"] * 3
+
+
 def test_without_a_check_nothing_is_called_checked(tmp_path):
     trial = trial_of(tmp_path, "sgemm", "cublasSgemm_v2=wrong")
     assert (trial["verdict"], trial["checked"], "error" in trial) == ("passed", False, False)

@@ -62,6 +62,14 @@ def test_a_crash_or_a_hang_costs_one_worker(tmp_path):
     assert len(swept.received("cuInit")) == 3
 
 
+def test_a_candidate_that_gives_nan_does_not_look_accurate(tmp_path):
+    recorded = job(tmp_path, CLASSIC)
+    verb("sweep", recorded, FAKE_FAULT="cudnnConvolutionForward=nan:algo=4")
+    table = cutape("sweep", recorded.trace, "--stored").stdout
+    assert re.findall(r" non-finite +(\S+) +\d", table) == ["inf"]
+    assert [float(error) < 1e-6 for error in re.findall(r" passed +(\S+) +\d", table)] == [True] * 6
+
+
 def test_graph_engines_come_with_the_heuristics_knobs_and_bare(tmp_path):
     swept = verb("sweep", job(tmp_path, GRAPH), FAKE_UNSUPPORTED_ENGINE=5)
     assert [trial["candidate"] for trial in swept.trials()] == [
