@@ -9,6 +9,7 @@
 #include "schema/model/error.hpp"
 #include "schema/problem/summary.hpp"
 #include "schema/store/scratch_file.hpp"
+#include "tools/cli/next_command.hpp"
 #include "tools/cli/output.hpp"
 #include "tools/cli/preload.hpp"
 #include "tools/cli/replayer.hpp"
@@ -171,13 +172,10 @@ Digest recorded_call(const store::Trace& trace, const Node& call) {
   return best != nullptr ? best->call : 0;
 }
 
-std::string next_command(const MinimizeOptions& options, const replay::Minimized& result, Digest call) {
+std::string next_step(const MinimizeOptions& options, const replay::Minimized& result, Digest call) {
   std::vector<std::string> words = {"replay", options.output, call_id(call)};
   if (result.trial.verdict == verdict::wrong_result) words.emplace_back("--check");
-  if (options.repeat > 1) words.insert(words.end(), {"--repeat", std::to_string(options.repeat)});
-  if (options.seed != 0) words.insert(words.end(), {"--seed", std::to_string(options.seed)});
-  if (!options.libraries.empty()) words.insert(words.end(), {"--libs", options.libraries});
-  return command_text(words);
+  return next_command(words, without_data(options), {options.libraries});
 }
 
 }  // namespace
@@ -244,7 +242,7 @@ int minimize(const MinimizeOptions& options) {
                                ? "by Ctrl-C or SIGTERM"
                                : fmt::format("at the --time-limit of {:g} s", options.time_limit_seconds));
   print_field("wrote", fmt::format("{}, after {}", options.output, counted(minimization.runs(), "run")));
-  print_field("next", next_command(options, result, call));
+  print_field("next", next_step(options, result, call));
   return done;
 }
 

@@ -4,6 +4,7 @@
 
 #include "schema/model/error.hpp"
 #include "schema/store/bundle_file.hpp"
+#include "tools/cli/next_command.hpp"
 #include "tools/cli/output.hpp"
 #include "tools/cli/replayer.hpp"
 #include "tools/cli/trial_output.hpp"
@@ -54,13 +55,16 @@ void explain_passes(const store::Trace& trace, std::vector<Comparison>& results)
 }
 
 std::string next_step(const Comparison& result, const ReplayOptions& options) {
+  const auto words = [&](const std::string& verb) {
+    return options.call.empty() ? std::vector{verb, options.trace}
+                                : std::vector{verb, options.trace, options.call};
+  };
   const auto command = [&](const std::string& verb) {
-    return command_text(options.call.empty() ? std::vector{verb, options.trace}
-                                             : std::vector{verb, options.trace, options.call});
+    return next_command(words(verb), options, {options.libraries});
   };
   const std::string& found = result.trial.verdict;
   if (found == verdict::cannot_run)
-    return result.on_recorded_data && !result.on_cpu ? command("replay") + " --cpu" : "";
+    return result.on_recorded_data && !result.on_cpu ? command_text(words("replay")) + " --cpu" : "";
   if (found == verdict::passed)
     return result.trial.gpu_us >= 0 && result.trial.judgement.checks.empty() ? command("replay") + " --check"
                                                                              : "";
@@ -68,7 +72,8 @@ std::string next_step(const Comparison& result, const ReplayOptions& options) {
       !result.on_cpu && !result.trial.engine.empty() && result.recorded.category == "compute";
   if (has_rivals) return command("sweep");
   if (store::is_bundle(options.trace)) return "";
-  return command("bundle") + " -o fault.tar.gz" + (result.on_recorded_data ? " --with-data" : "");
+  return next_command(words("bundle"), without_data(options), {options.libraries}) + " -o fault.tar.gz" +
+         (result.on_recorded_data ? " --with-data" : "");
 }
 
 int exit_code(const std::vector<Comparison>& results, bool all) {

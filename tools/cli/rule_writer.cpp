@@ -79,6 +79,7 @@ Candidates sort_candidates(const Json& trials, std::uint64_t max_workspace) {
 struct Draft {
   std::string text;
   std::string why_none;
+  std::vector<problem::Rule> rules = {};
 };
 
 Draft draft_rules(const Node& call, const Json& all_trials, std::uint64_t max_workspace) {
@@ -101,21 +102,26 @@ Draft draft_rules(const Node& call, const Json& all_trials, std::uint64_t max_wo
     if (contains(candidate, " ")) avoided.try_emplace(has_good_setting ? candidate : bare(candidate), why);
   }
   std::string text = "# For: cutape record --rules FILE\n";
-  bool has_rule = false;
+  std::vector<problem::Rule> rules;
   for (const auto& [candidate, why] : avoided) {
     const std::string line =
         fmt::format("avoid {} for {} on {}", candidate, problem::problem_text(call), release);
-    const problem::Rule rule = problem::parse_rules(line, "the new rule").front();
+    problem::Rule rule;
+    try {
+      rule = problem::parse_rules(line, "the new rule").front();
+    } catch (const BadInput&) {
+      return {{}, fmt::format("a rule cannot name {} on {}, so none was written", candidate, release)};
+    }
     const bool is_safe =
         std::ranges::none_of(good, [&](const std::string& other) { return rule.names(other); });
     text += is_safe ? fmt::format("{}  # {}\n", line, why)
                     : fmt::format("# {} ({}) is left out: its rule would hide good settings too\n", candidate,
                                   why);
-    has_rule = has_rule || is_safe;
+    if (is_safe) rules.push_back(std::move(rule));
   }
-  if (!has_rule)
+  if (rules.empty())
     return {{}, "no rule could avoid the bad candidates and spare the good ones, so none was written"};
-  return {text, {}};
+  return {text, {}, rules};
 }
 
 }  // namespace
@@ -124,19 +130,15 @@ std::filesystem::path errata_path(const std::filesystem::path& rules) {
   return std::filesystem::path(rules).replace_extension(".errata.json");
 }
 
-bool can_write_rules(const Node& call, const Json& trials) {
-  try {
-    return !draft_rules(call, trials, UINT64_MAX).text.empty();
-  } catch (const BadInput&) {
-    return false;  // a rule cannot name this release or candidate
-  }
+bool can_avoid(const std::string& candidate, const Node& call, const Json& trials) {
+  return std::ranges::any_of(draft_rules(call, trials, UINT64_MAX).rules,
+                             [&](const problem::Rule& rule) { return rule.names(candidate); });
 }
 
 WrittenRules write_rules(const std::filesystem::path& path, const Node& call, const Json& trials,
                          std::uint64_t max_workspace) {
-  const auto [text, why_none] = draft_rules(call, trials, max_workspace);
+  const auto [text, why_none, rules] = draft_rules(call, trials, max_workspace);
   if (text.empty()) return {{}, why_none};
-  const std::vector<problem::Rule> rules = problem::parse_rules(text, path.string());
   files::write_file(path, text);
   const std::string operation = errata_operation(call);
   if (operation.empty())

@@ -17,7 +17,7 @@ struct WrittenRules {
 WrittenRules write_rules(const std::filesystem::path& path, const Node& call, const Json& trials,
                          std::uint64_t max_workspace);
 
-// Whether `write_rules` would write a file, with no limit on the workspace.
-bool can_write_rules(const Node& call, const Json& trials);
+// Whether `write_rules` would write a rule against this candidate, with no limit on the workspace.
+bool can_avoid(const std::string& candidate, const Node& call, const Json& trials);
 
 }  // namespace cutape::cli

@@ -7,6 +7,7 @@
 #include "schema/model/error.hpp"
 #include "schema/problem/summary.hpp"
 #include "schema/store/trials.hpp"
+#include "tools/cli/next_command.hpp"
 #include "tools/cli/output.hpp"
 #include "tools/cli/replayer.hpp"
 #include "tools/cli/rule_writer.hpp"
@@ -58,6 +59,9 @@ class Sweep {
   }
 
   [[nodiscard]] const Node& call() const { return *request_.call; }
+  // The --libs of the first trials, if any.
+  [[nodiscard]] const std::string& home_folder() const { return home_folder_; }
+  [[nodiscard]] bool is_stored() const { return can_store_; }
 
   // Those of the release whose candidates were listed come first.
   Json run() {
@@ -72,6 +76,7 @@ class Sweep {
     }
     std::ranges::stable_partition(
         releases, [&](const Release& release) { return release.version == request_.recorded_version; });
+    home_folder_ = releases.front().folder;
     for (const Release& release : releases) plan_for(release, releases.front());
     for (const Entry& entry : entries_) attempt(entry, releases.front());
     show_progress("");
@@ -169,20 +174,25 @@ class Sweep {
   NodeRef asked_;  // the job's own call
   std::optional<Replayer> replayer_;
   std::string folder_;
+  std::string home_folder_;
   std::int64_t started_ns_ = store::now_ns();
   bool can_store_ = true;
   std::vector<Entry> entries_;
   Json trials_ = Json::array();
 };
 
-void print_next_steps(const std::string& trace, const std::string& id, const Node& call, const Json& trials,
-                      const WrittenRules& written) {
+void print_next_steps(const SweepOptions& options, const std::string& id, const Sweep& sweep,
+                      const Json& trials, const WrittenRules& written) {
   if (!written.files.empty())
     return print("next: " + command_text({"record", "--rules", written.files.front(), "--"}) + " COMMAND");
   if (!is_bad(trials.front())) return;
-  print("next: " + command_text({"minimize", trace, id, "-o", "small.db"}));
-  if (can_write_rules(call, trials))
-    print("or, to keep the job off it: " + command_text({"sweep", trace, id, "--write-rules", "job.rules"}));
+  print("next: " +
+        next_command({"minimize", options.trace, id, "-o", "small.db"}, options, {sweep.home_folder()}));
+  if (!can_avoid(trials.front().value("candidate", ""), sweep.call(), trials)) return;
+  const std::vector<std::string> words = {"sweep", options.trace, id, "--write-rules", "job.rules"};
+  print("or, to keep the job off it: " + (sweep.is_stored()
+                                              ? command_text(words) + " --stored"
+                                              : next_command(words, options, options.libraries)));
 }
 
 }  // namespace
@@ -217,7 +227,7 @@ int sweep(const SweepOptions& options) {
     print();
     print_sweep(trials);
     for (const std::string& file : written.files) print("wrote " + file);
-    print_next_steps(options.trace, call_id(choice.outcome.call), sweep.call(), trials, written);
+    print_next_steps(options, call_id(choice.outcome.call), sweep, trials, written);
   }
   if (!written.remark.empty()) tell(written.remark);
   try {

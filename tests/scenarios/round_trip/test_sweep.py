@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import signal
 import sqlite3
@@ -194,7 +195,7 @@ def test_too_little_workspace_does_not_make_an_algorithm_bad(tmp_path):
         (CLASSIC, "cudnnConvolutionForward=wrong:algo=1", ["minimize", "sweep"]),
         (CLASSIC, "cudnnConvolutionForward=wrong", ["minimize"]),
         (CLASSIC, "cudnnConvolutionForward=wrong:version=91900", ["minimize"]),
-        (f"{CLASSIC} workspace_size=0", "", ["minimize"]),
+        (f"{CLASSIC} workspace_size=0", "cudnnConvolutionForward=wrong:algo=2", ["minimize"]),
     ],
     ids=["another is bad", "the choice is bad", "all are bad", "the release is bad", "the job is at fault"],
 )
@@ -215,3 +216,31 @@ def test_a_sweep_that_no_rule_can_describe_still_gives_its_verdict(tmp_path):
     assert (shown.exit_code, shown.stderr) == (1, "")
     assert "next: cutape minimize" in shown.stdout
     assert "--write-rules" not in shown.stdout
+    asked = verb("sweep", recorded, "--stored", "--write-rules", tmp_path / "job.rules")
+    assert (asked.exit_code, json.loads(asked.stdout)["files"]) == (1, [])
+    assert "a rule cannot name algo 1 on 9.19.0rc1" in asked.stderr
+
+
+def test_suggested_commands_run_the_call_as_the_last_one_did(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    trace = job(tmp_path, CLASSIC).trace
+    options = ["--seed", "7", "--libs", str(older_release(tmp_path))]
+
+    def follow(*words):
+        fault = "cudnnConvolutionForward=wrong:algo=1:version=91400"
+        result = on_fakes(tmp_path, CUTAPE, *words, recorded=False, FAKE_FAULT=fault)
+        hints = re.findall(
+            r"^ *(?:next|or, to keep the job off it):? +cutape (.*)", result.stdout, re.MULTILINE
+        )
+        return result.exit_code, [shlex.split(hint) for hint in hints]
+
+    code, (check,) = follow("replay", trace, *options)
+    assert code == 0
+    code, (sweep,) = follow(*check)
+    assert code == 1
+    code, (minimize, write_rules) = follow(*sweep)
+    assert (code, minimize[-4:]) == (1, options)
+    follow(*write_rules)
+    assert re.search(r"^avoid algo 1 .* on 9\.14\.0", (tmp_path / "job.rules").read_text(), re.MULTILINE)
+    code, (replay,) = follow(*minimize)
+    assert (code, follow(*replay)[0]) == (0, 1)

@@ -1,0 +1,28 @@
+#include "tools/cli/next_command.hpp"
+
+#include <fmt/core.h>
+
+#include "tools/cli/output.hpp"
+
+namespace cutape::cli {
+
+std::string next_command(std::vector<std::string> words, const RunOptions& options,
+                         const std::vector<std::string>& libraries) {
+  const auto add = [&](const char* flag, const auto& value, const auto& usual) {
+    if (value != usual) words.insert(words.end(), {flag, fmt::format("{}", value)});
+  };
+  const RunOptions usual;
+  add("--data", options.data, usual.data);
+  add("--repeat", options.repeat, usual.repeat);
+  add("--seed", options.seed, usual.seed);
+  add("--timeout", options.timeout_seconds, usual.timeout_seconds);
+  for (const std::string& folder : libraries) add("--libs", folder, "");
+  return command_text(std::move(words));
+}
+
+RunOptions without_data(RunOptions options) {
+  options.data.clear();
+  return options;
+}
+
+}  // namespace cutape::cli
