@@ -195,9 +195,17 @@ def test_too_little_workspace_does_not_make_an_algorithm_bad(tmp_path):
         (CLASSIC, "cudnnConvolutionForward=wrong:algo=1", ["minimize", "sweep"]),
         (CLASSIC, "cudnnConvolutionForward=wrong", ["minimize"]),
         (CLASSIC, "cudnnConvolutionForward=wrong:version=91900", ["minimize"]),
+        (f"{CLASSIC} workspace_size=0", "", ["minimize"]),
         (f"{CLASSIC} workspace_size=0", "cudnnConvolutionForward=wrong:algo=2", ["minimize"]),
     ],
-    ids=["another is bad", "the choice is bad", "all are bad", "the release is bad", "the job is at fault"],
+    ids=[
+        "another is bad",
+        "the choice is bad",
+        "all are bad",
+        "the release is bad",
+        "the job is at fault",
+        "the job is at fault and another is bad",
+    ],
 )
 def test_steering_is_suggested_only_where_a_rule_would_help(request_text, fault, steps, tmp_path):
     releases = ["--libs", FAKES, "--libs", older_release(tmp_path)]

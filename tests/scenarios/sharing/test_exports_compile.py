@@ -8,11 +8,6 @@ from exporting import build_export, check_syntax, export, real_libraries
 from scenarios.command.test_host_failures import MISTAKES
 from traces.fixtures import NAMES, NO_GPU, fixture
 
-# Every computation and real failure, and of the descriptors and queries one of each kind.
-CALLS = """
-SELECT DISTINCT call.id FROM call JOIN node ON node.id = call.node JOIN outcome ON outcome.call = call.node
-GROUP BY CASE WHEN category = 'compute' OR (NOT routine AND ifnull(status, '') NOT LIKE '%SUCCESS')
-              THEN call.id WHEN ? THEN node.type || substr(summary, 1, instr(summary || ' ', ' ')) END"""
 # What replay refuses too.
 REFUSALS = (
     "recorded but not replayed",
@@ -27,9 +22,7 @@ REFUSALS = (
 def test_every_call_of_a_real_trace_compiles(name, tmp_path):
     trace = fixture(name, tmp_path)
     folders = []
-    for (call,) in query(
-        trace, CALLS, name in ("small_calls", "small_products", "lstm_train", "jax_convnet")
-    ):
+    for (call,) in query(trace, "SELECT DISTINCT id FROM call JOIN outcome ON outcome.call = node"):
         result = cutape("export", trace, call, "--cpu", "-o", tmp_path / call)
         if result.returncode == 0:
             folders.append(tmp_path / call)
