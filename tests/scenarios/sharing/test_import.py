@@ -93,6 +93,33 @@ def test_the_three_logs_of_one_job_become_one_process(tmp_path):
     check_syntax([tmp_path / call for call in ids])
 
 
+def lt_line(kind):
+    return next(line for line in log("cublaslt-13.1").splitlines(keepends=True) if kind in line)
+
+
+def test_a_call_whose_bias_keeps_moving_is_one_call_and_is_counted_in_full(tmp_path):
+    api, line = lt_line("[Api][cublasLtMatmul]"), lt_line("[Trace][cublasLtMatmul]")
+    repeats = 210_000  # more than import would convert one by one
+    text = "".join(api + line.replace("0x7f6f93e03000", hex((1 << 40) + 256 * n)) for n in range(repeats))
+    assert query(imported(tmp_path, gzip.compress(text.encode(), 1)), "SELECT count FROM calls") == [
+        (repeats,)
+    ]
+
+
+def test_the_alignment_and_aliasing_of_a_bias_tell_calls_apart(tmp_path):
+    api, line = lt_line("[Api][cublasLtMatmul]"), lt_line("[Trace][cublasLtMatmul]")
+    aligned, moved, misaligned, at_a = "0x7f6f93e03000", "0x7f6f93e05000", "0x7f6f93e03002", "0x7f6f93e02c00"
+    text = "".join(api + line.replace(aligned, bias) for bias in (aligned, moved, misaligned, at_a))
+    assert query(imported(tmp_path, text), "SELECT count FROM calls ORDER BY count") == [(1,), (1,), (2,)]
+
+
+def test_a_mask_that_is_logged_as_several_names_keeps_them_all(tmp_path):
+    mask = "reductionSchemeMask=REDUCTION_SCHEME_INPLACE | REDUCTION_SCHEME_COMPUTE_TYPE"
+    line = lt_line("[Api][cublasLtMatmulAlgoGetHeuristic]").replace("=1048576]", f"=1048576 {mask}]")
+    sql = "SELECT value FROM arguments WHERE path LIKE '%REDUCTION_SCHEME_MASK'"
+    assert query(imported(tmp_path, line), sql) == [("3",)]
+
+
 def test_what_a_log_lacks_is_said(tmp_path):
     trace = imported(tmp_path, log("cublas-13.1"))
     assert "the log lacks alpha, which is taken for 1" in cutape_json("show", trace)["inferred"]

@@ -23,6 +23,17 @@ constexpr std::size_t most_processes = 4096;
 constexpr std::size_t most_gaps = 20;
 constexpr std::size_t recent_events = 2000;
 
+// cuBLASLt writes an argument's address after 0X, and one inside a descriptor after 0x.
+std::size_t find_address(std::string_view body, api::Library library) {
+  if (library != api::Library::cublas_lt) return body.find("0x");
+  for (std::size_t at = 0; (at = body.find("=0", at)) != std::string_view::npos; at += 2) {
+    const std::string_view value = body.substr(at + 1);
+    if (value.starts_with("0X") || (value.starts_with("0x") && body.substr(0, at).ends_with("Pointer")))
+      return at + 1;
+  }
+  return std::string_view::npos;
+}
+
 // Equal for two calls that differ only in their addresses, and not in those' alignment or aliasing.
 std::int64_t shape_of(const LoggedCall& call) {
   std::string text =
@@ -41,10 +52,9 @@ std::int64_t shape_of(const LoggedCall& call) {
       : call.entry.has_lost_lines ? 'l'
                                   : 'o';
   std::string_view body = call.entry.body;
-  const bool is_lt = call.entry.library == api::Library::cublas_lt;
-  for (std::size_t at = 0; (at = body.find(is_lt ? "=0X" : "0x")) != std::string_view::npos;) {
+  for (std::size_t at = 0; (at = find_address(body, call.entry.library)) != std::string_view::npos;) {
     text += body.substr(0, at);
-    body.remove_prefix(at + (is_lt ? 1 : 0));
+    body.remove_prefix(at);
     add_address(leading_number(body));
     body.remove_prefix(std::min(body.find_first_not_of("0123456789abcdefABCDEFxX"), body.size()));
   }

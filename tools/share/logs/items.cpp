@@ -100,13 +100,20 @@ Item indented_items(const Entry& entry) {
   return root;
 }
 
-// "a=1 b=[c=2 d=3] e=[null]"
+// The spaces within a mask, "A | B", end no word.
+std::size_t word_length(std::string_view text) {
+  std::size_t end = text.find_first_of(" []");
+  while (end != npos && text.substr(end).starts_with(" | ")) end = text.find_first_of(" []", end + 3);
+  return std::min(end, text.size());
+}
+
+// "a=1 b=[c=2 d=X | Y] e=[null]"
 Item bracketed_items(const Entry& entry) {
   Item root;
   Item* holder = &root;
   std::string_view rest = trimmed(entry.body);
   for (std::size_t count = 0; !rest.empty() && count < most_items; ++count) {
-    const std::size_t end = std::min(rest.find_first_of(" []"), rest.size());
+    const std::size_t end = word_length(rest);
     const std::string_view word = rest.substr(0, end);
     const char stop = end < rest.size() ? rest[end] : '\0';
     const std::size_t equals = word.find('=');

@@ -51,9 +51,8 @@ const api::LtAttribute* attribute_of(const api::LtKind& kind, std::string_view k
 }
 
 // Some attributes are declared as plain integers, and still logged by name.
-std::optional<std::int64_t> number_of(const api::Type& type, const Item& item) {
-  if (item.value.empty() || item.value.front() <= '9') return item.number();
-  const std::string ending = "_" + std::string(item.value);
+std::optional<std::int64_t> number_named(const api::Type& type, const std::string& word) {
+  const std::string ending = "_" + word;
   for (const api::Type* each : api::types()) {
     if (each != &type && (!type.enumerators.empty() || !each->name.starts_with("cublasLt"))) continue;
     for (const auto& [name, value] : each->enumerators) {
@@ -61,6 +60,18 @@ std::optional<std::int64_t> number_of(const api::Type& type, const Item& item) {
     }
   }
   return std::nullopt;
+}
+
+// A mask is logged as names with bars between them.
+std::optional<std::int64_t> number_of(const api::Type& type, const Item& item) {
+  if (item.value.empty() || item.value.front() <= '9') return item.number();
+  std::int64_t mask = 0;
+  for (const std::string& word : split(item.value, ' ')) {
+    const std::optional<std::int64_t> number = word == "|" ? 0 : number_named(type, word);
+    if (!number) return std::nullopt;
+    mask |= *number;
+  }
+  return mask;
 }
 
 Value descriptor(const api::Parameter& parameter, const Item& holder, Reconstruction& made) {
