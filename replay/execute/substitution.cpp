@@ -80,6 +80,7 @@ void choose_plan(Libraries& libraries, Builder& builder, const Request& request,
   const bool same_release =
       request.recorded_version.empty() || request.recorded_version == trial.machine.library_version;
   std::string why = same_release || !graph.node ? "" : "engine numbers belong to one release";
+  if (request.drops_choice && graph.node) why = "that is what this trial is for";
   std::uint64_t engine = 0;
   if (graph.node) builder.object(graph.node, "executionPlan");
   try {

@@ -13,6 +13,15 @@
 namespace cutape::replay {
 
 struct Request {
+  // The request for exactly this call's candidate, with the workspace that it asks for.
+  [[nodiscard]] Request with_candidate(const NodeRef& candidate) const {
+    Request own = *this;
+    own.call = candidate;
+    own.recorded_version.clear();
+    own.recorded_success = own.keeps_choice = own.sizes_workspace = true;
+    return own;
+  }
+
   NodeRef call;
   std::uint64_t seed = 0;
   // What is known of the job.
@@ -29,6 +38,7 @@ struct Request {
   std::int64_t repeat = 1;
   bool is_timed = true;
   bool keeps_choice = false;      // an engine or algorithm that declines is not replaced
+  bool drops_choice = false;      // a graph gets the library's first choice, on the job's release too
   bool sizes_workspace = false;   // the call gets the workspace that it asks for, and not the job's
   bool lists_candidates = false;  // list the call's candidates, and run nothing
 };

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <set>
 
+#include "schema/text/strings.hpp"
 #include "schema/text/versions.hpp"
 
 namespace cutape::replay {
@@ -22,7 +23,7 @@ std::string cause_of(const Trial& trial) {
   const bool step_was_refused =
       !trial.is_the_calls_own && (trial.verdict == Verdict::failed || trial.verdict == Verdict::unsupported);
   const std::string& reason = step_was_refused ? trial.step_reason : trial.error;
-  const std::string line = reason.substr(0, reason.find('\n'));
+  const std::string line = first_line(reason);
   return line.empty() ? trial.status : line;
 }
 

@@ -24,9 +24,8 @@ Release list_candidates(const std::string& folder, Request request, const RunCal
   if (trial.verdict == Verdict::cannot_run) throw CannotRun("cannot sweep: " + trial.error);
   if (const std::string borrowed = borrowed_text(trial, folder); !borrowed.empty())
     throw CannotRun("cannot sweep: " + borrowed);
-  Release release{folder, trial.machine.library_version};
+  Release release{folder, trial.machine.library_version, candidates_in(trial)};
   if (trial.verdict != Verdict::passed) release.why_unlisted = name_of(trial.verdict) + ", " + trial.error;
-  for (const std::string& encoded : trial.candidates) release.candidates.push_back(decode_tree(encoded));
   return release;
 }
 
@@ -39,9 +38,8 @@ void add_trials(std::vector<PlannedTrial>& trials, const NodeRef& asked, const R
   const bool is_graph = problem::Problem::of(*request.call).as<problem::GraphCall>() != nullptr;
   const bool was_made = asked->digest() == request.call->digest();
   const bool has_choice = was_made || !CandidateName::of(*asked).is_default();
-  Request candidate = request;
+  Request candidate = request.with_candidate(request.call);
   candidate.recorded_version = home.version;
-  candidate.recorded_success = candidate.keeps_choice = candidate.sizes_workspace = true;
   Request own = was_made ? request : candidate;
   own.recorded_version = has_choice ? request.recorded_version : home.version;
   own.keeps_choice = own.keeps_choice || release.version == request.recorded_version;
@@ -59,6 +57,12 @@ void add_trials(std::vector<PlannedTrial>& trials, const NodeRef& asked, const R
 }
 
 }  // namespace
+
+std::vector<NodeRef> candidates_in(const Trial& trial) {
+  std::vector<NodeRef> calls;
+  for (const std::string& encoded : trial.candidates) calls.push_back(decode_tree(encoded));
+  return calls;
+}
 
 std::string borrowed_text(const Trial& trial, const std::string& folder) {
   if (folder.empty() || trial.foreign_parts.empty()) return {};

@@ -36,6 +36,9 @@ struct SweepPlan {
 SweepPlan plan_sweep(const Request& job, const NodeRef& computation, std::vector<std::string> folders,
                      const RunCall& run);
 
+// The calls in the answer to a request that lists candidates.
+std::vector<NodeRef> candidates_in(const Trial& trial);
+
 // Says that a part of the library came from outside `folder`; empty if none did, or no folder was named.
 std::string borrowed_text(const Trial& trial, const std::string& folder);
 

@@ -1,4 +1,5 @@
 #include "replay/search/symptom.hpp"
+#include "schema/text/strings.hpp"
 
 #include <algorithm>
 
@@ -8,7 +9,7 @@ namespace {
 // The library's reason without its numbers, since it quotes sizes that change as a call shrinks.
 std::string reason_of(const Trial& trial) {
   const std::string& reason = trial.is_the_calls_own ? trial.error : trial.step_reason;
-  std::string text = reason.substr(0, reason.find('\n'));
+  std::string text = first_line(reason);
   std::erase_if(text, [](char letter) { return letter >= '0' && letter <= '9'; });
   return text;
 }

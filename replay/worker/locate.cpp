@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "schema/installed/command_output.hpp"
 #include "schema/installed/elf_file.hpp"
 #include "schema/journal/environment.hpp"
 #include "schema/journal/location.hpp"
@@ -39,15 +40,9 @@ void add_folders(std::vector<fs::path>& folders, const fs::path& root) {
 // The package folders of the python3 on the path. -I keeps Python from importing anything in the current
 // folder.
 std::vector<std::string> python_packages() {
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> pipe(
-      // NOLINTNEXTLINE(bugprone-command-processor): the command is a constant.
-      popen("python3 -I -c 'import site; print(*site.getsitepackages(), site.getusersitepackages(), "
-            "sep=chr(10))' 2>/dev/null </dev/null",
-            "r"),
-      pclose);
-  std::string text(4096, '\0');
-  text.resize(pipe ? std::fread(text.data(), 1, text.size(), pipe.get()) : 0);
-  return split(text, '\n');
+  return split(installed::output_of("python3 -I -c 'import site; print(*site.getsitepackages(), "
+                                    "site.getusersitepackages(), sep=chr(10))' 2>/dev/null"),
+               '\n');
 }
 
 // Files named as the loader would ask for them: STEM.so.MAJOR.

@@ -16,8 +16,8 @@ namespace cutape::replay {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LibraryPaths, cudnn, cublas, cublas_lt)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, seed, recorded_version, recorded_success, job_had_gpu, room,
-                                   trace, check_seconds, repeat, is_timed, keeps_choice, sizes_workspace,
-                                   lists_candidates)
+                                   trace, check_seconds, repeat, is_timed, keeps_choice, drops_choice,
+                                   sizes_workspace, lists_candidates)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Check, tensor, data, why_unchecked, elements, sampled, compared, exact,
                                    wrong, non_finite, overflowing, largest_expected, largest_difference,
                                    largest_tolerance, index, expected, actual, tolerance, is_raised)

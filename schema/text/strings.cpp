@@ -7,6 +7,10 @@ std::string after(std::string_view text, std::string_view marker) {
   return std::string(at == std::string_view::npos ? text : text.substr(at + marker.size()));
 }
 
+std::string first_line(std::string_view text) {
+  return std::string(text.substr(0, text.find('\n')));
+}
+
 std::vector<std::string> split(std::string_view text, char separator) {
   std::vector<std::string> parts;
   for (std::size_t start = 0; (start = text.find_first_not_of(separator, start)) != std::string_view::npos;)

@@ -9,6 +9,7 @@ namespace cutape {
 
 // What follows the first `marker`, or the whole text if there is none.
 std::string after(std::string_view text, std::string_view marker);
+std::string first_line(std::string_view text);
 // Splits the text at each `separator`, and leaves out empty parts.
 std::vector<std::string> split(std::string_view text, char separator);
 std::string lower(std::string_view text);

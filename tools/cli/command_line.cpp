@@ -2,27 +2,18 @@
 
 #include <fmt/core.h>
 
-#include <CLI/CLI.hpp>
-#include <cctype>
-#include <functional>
-
 #include "replay/worker/worker.hpp"
 #include "schema/journal/location.hpp"
 #include "schema/model/error.hpp"
 #include "schema/text/quantities.hpp"
-#include "schema/text/strings.hpp"
 #include "tools/cli/json.hpp"
 #include "tools/cli/output.hpp"
+#include "tools/cli/parser.hpp"
 #include "tools/cli/verbs.hpp"
 #include "tools/launch/preload.hpp"
-#include "tools/manual/manual.hpp"
 
 namespace cutape::cli {
 namespace {
-
-using manual::Verb;
-
-constexpr const char* what_it_is = "a flight recorder and replayer for cuDNN, cuBLAS and cuBLASLt";
 
 constexpr const char* libraries_help =
     "Take the libraries from this folder or environment, or from a release such as cudnn==9.24";
@@ -38,30 +29,16 @@ CLI::Validator within(double least, double most) {
   return {check, ""};
 }
 
-// CLI11 takes whatever follows an option as its value, even "--" or the next option.
-void refuse_options_as_values(CLI::App& command) {
-  const auto check = [](const std::string& text) {
-    const bool is_option = text.size() > 1 && text[0] == '-' &&
-                           (text[1] == '-' || std::isalpha(static_cast<unsigned char>(text[1])) != 0);
-    return is_option
-               ? fmt::format("its value is missing before '{0}'; for a file of that name, write ./{0}", text)
-               : "";
-  };
-  for (CLI::Option* option : command.get_options()) {
-    if (option->nonpositional() && option->get_expected_max() > 0) option->check(CLI::Validator(check, ""));
-  }
-}
-
-class CommandLine {
+class CommandLine : public Parser {
  public:
-  CommandLine() {
-    app_.set_version_flag("--version", "cutape " CUTAPE_VERSION);
-    app_.add_flag_callback(
+  CommandLine()
+      : Parser("a flight recorder and replayer for cuDNN, cuBLAS and cuBLASLt",
+               "record -o job.db -- python train.py\ndiagnose job.db\nreplay job.db") {
+    app().set_version_flag("--version", "cutape " CUTAPE_VERSION);
+    app().add_flag_callback(
         "--preload-path",
-        [this] { verb_ = [] { return std::puts(launch::shim_path().c_str()) < 0 ? bad_input : done; }; },
+        [this] { choose([] { return std::puts(launch::shim_path().c_str()) < 0 ? bad_input : done; }); },
         "Print the shim's path, for LD_PRELOAD in a job script or a notebook's kernel");
-    set_examples(app_, "record -o job.db -- python train.py\ndiagnose job.db\nreplay job.db");
-    app_.require_subcommand(0, 1);
     add_record();
     add_diagnosis();
     add_list();
@@ -75,62 +52,9 @@ class CommandLine {
     add_report();
     add_merge();
     add_others();
-    for (CLI::App* command : app_.get_subcommands({})) refuse_options_as_values(*command);
-  }
-
-  int run(int count, char** arguments) {
-    try {
-      app_.parse(count, arguments);
-    } catch (const CLI::Success& success) {
-      // CLI11 would answer a verb that it does not know with the help of all verbs.
-      if (count > 1 && arguments[1][0] != '-' && app_.get_subcommands().empty())
-        throw BadInput(manual::unknown_word(described(), {arguments[1]}) + " (see `cutape --help`)");
-      return app_.exit(success);
-    } catch (const CLI::ParseError& error) {
-      const auto verbs = app_.get_subcommands();
-      const std::string unknown = manual::unknown_word(described(), {arguments + 1, arguments + count});
-      throw BadInput((unknown.empty() ? error.what() : unknown) + " (see `cutape " +
-                     (verbs.empty() ? "" : verbs.front()->get_name() + " ") + "--help`)");
-    }
-    if (verb_) return verb_();
-    std::fputs(app_.help().c_str(), stderr);
-    return bad_input;
   }
 
  private:
-  void set_examples(CLI::App& command, const char* example) {
-    std::string& lines = examples_[&command];
-    for (const std::string& line : split(example, '\n'))
-      lines += (lines.empty() ? "  cutape " : "\n  cutape ") + line;
-    command.footer("Examples:\n" + lines);
-  }
-
-  [[nodiscard]] Verb describe(const CLI::App& command) const {
-    const bool is_verb = &command != &app_;
-    Verb verb{is_verb ? command.get_name() : "",
-              is_verb ? command.get_description() : what_it_is,
-              examples_.at(&command),
-              {}};
-    for (const CLI::Option* option : command.get_options()) {
-      if (option->get_group().empty()) continue;
-      // CLI11 gives the choices only within the type's name, such as "TEXT:{all,latest}".
-      const std::string type = option->get_type_name();
-      const std::string choices = contains(type, "{") ? after(type.substr(0, type.find('}')), "{") : "";
-      verb.options.push_back({split(option->get_name(false, true), ','),
-                              option->get_expected_max() > 0 ? type.substr(0, type.find(':')) : "",
-                              split(choices, ','), option->get_description()});
-    }
-    return verb;
-  }
-
-  [[nodiscard]] std::vector<Verb> described() const {
-    std::vector<Verb> verbs = {describe(app_)};
-    for (const CLI::App* command :
-         app_.get_subcommands([](const CLI::App* each) { return !each->get_group().empty(); }))
-      verbs.push_back(describe(*command));
-    return verbs;
-  }
-
   [[nodiscard]] int print_manual() const {
     const std::string text = manual_ == "man"    ? manual::man_page(described(), CUTAPE_VERSION)
                              : manual_ == "bash" ? manual::bash_completion(described())
@@ -140,14 +64,6 @@ class CommandLine {
     else
       std::fputs(text.c_str(), stdout);
     return done;
-  }
-
-  CLI::App& add_verb(const char* name, const char* description, const char* example,
-                     const std::function<int()>& verb) {
-    CLI::App& command = *app_.add_subcommand(name, description);
-    set_examples(command, example);
-    command.callback([this, verb] { verb_ = verb; });
-    return command;
   }
 
   static void add_json(CLI::App& command, bool& json) {
@@ -485,9 +401,6 @@ class CommandLine {
     add_verb(replay::worker_verb, "", "", replay::serve).group("");
   }
 
-  CLI::App app_{std::string("cutape: ") + what_it_is, "cutape"};
-  std::map<const CLI::App*, std::string> examples_;
-  std::function<int()> verb_;
   RecordOptions record_;
   TraceOptions diagnose_;
   DiffOptions diff_;
@@ -512,14 +425,7 @@ class CommandLine {
 }  // namespace
 
 int run_command_line(int count, char** arguments) {
-  std::vector<char*> words(arguments, arguments + count);
-  // `cutape help VERB` stands for `cutape VERB --help`.
-  std::string help = "--help";
-  if (count > 1 && std::string_view(words[1]) == "help") {
-    const bool names_verb = count > 2 && words[2][0] != '-' && std::string_view(words[2]) != "help";
-    words = names_verb ? std::vector{words[0], words[2], help.data()} : std::vector{words[0], help.data()};
-  }
-  return CommandLine().run(static_cast<int>(words.size()), words.data());
+  return CommandLine().run({arguments, arguments + count});
 }
 
 std::optional<std::uint64_t> size_option(const std::string& option, const std::string& text) {

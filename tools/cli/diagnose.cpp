@@ -7,6 +7,7 @@
 
 #include "schema/model/error.hpp"
 #include "schema/temporary/scratch_file.hpp"
+#include "schema/text/strings.hpp"
 #include "tools/cli/findings.hpp"
 #include "tools/cli/json.hpp"
 #include "tools/cli/output.hpp"
@@ -92,7 +93,7 @@ void print_findings(const store::Trace& trace, const std::vector<Finding>& findi
     std::string evidence;
     for (const std::string& line :
          std::span(finding.evidence).first(std::min(finding.evidence.size(), evidence_shown)))
-      evidence += line.substr(0, line.find('\n')) + "\n";
+      evidence += first_line(line) + "\n";
     if (finding.evidence.size() > evidence_shown)
       evidence += fmt::format("and {} more with --json", finding.evidence.size() - evidence_shown);
     print_field("evidence", evidence, stream);

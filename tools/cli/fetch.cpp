@@ -30,12 +30,13 @@ int fetch(const FetchOptions& options) {
   std::vector<Row> rows;
   std::uint64_t total = 0;
   for (const releases::Cached& each : cache.all()) {
+    const std::uint64_t bytes = each.bytes();
     listed.push_back({{"package", each.package},
                       {"version", each.version},
                       {"folder", each.folder.string()},
-                      {"bytes", each.bytes}});
-    rows.push_back({each.package, each.version, size_text(each.bytes)});
-    total += each.bytes;
+                      {"bytes", bytes}});
+    rows.push_back({each.package, each.version, size_text(bytes)});
+    total += bytes;
   }
   if (options.json) {
     print_json({{"folders", folders},

@@ -58,15 +58,6 @@ fs::path default_root() {
   throw CannotRun("there is no home folder for the cache of releases; set CUTAPE_CACHE");
 }
 
-std::uint64_t bytes_in(const fs::path& folder) {
-  std::uint64_t bytes = 0;
-  std::error_code error;
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder, error)) {
-    if (const std::uintmax_t size = entry.file_size(error); !error) bytes += size;
-  }
-  return bytes;
-}
-
 // Only a folder that a fetch has made has a lock beside it. Any other is the user's own.
 std::vector<fs::path> folders_in(const fs::path& root) {
   std::vector<fs::path> found;
@@ -84,6 +75,15 @@ std::vector<fs::path> folders_in(const fs::path& root) {
 
 }  // namespace
 
+std::uint64_t Cached::bytes() const {
+  std::uint64_t total = 0;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder, error)) {
+    if (const std::uintmax_t size = entry.file_size(error); !error) total += size;
+  }
+  return total;
+}
+
 Cache::Cache(Listener note) : root_(default_root()), note_(std::move(note)) {}
 
 std::vector<Cached> Cache::all() const {
@@ -93,7 +93,7 @@ std::vector<Cached> Cache::all() const {
     const std::string name = folder.filename();
     if (folder.extension() != ".partial")
       found.push_back({name.substr(0, name.rfind('-')), name.substr(name.rfind('-') + 1), folder,
-                       bytes_in(folder), fs::last_write_time(folder, error)});
+                       fs::last_write_time(folder, error)});
   }
   return found;
 }
@@ -101,9 +101,7 @@ std::vector<Cached> Cache::all() const {
 std::vector<std::string> Cache::cached_versions(const Series& series) const {
   std::vector<std::string> versions;
   for (const Cached& each : all()) {
-    if (each.package == series.package() &&
-        (series.library != "cublas" || starts_with_version(each.version, std::to_string(series.cuda))))
-      versions.push_back(each.version);
+    if (each.package == series.package() && series.has(each.version)) versions.push_back(each.version);
   }
   return versions;
 }
@@ -201,15 +199,15 @@ void Cache::trim(std::uint64_t bytes) const {
   std::vector<Cached> kept = all();
   std::ranges::sort(kept, {}, &Cached::used);
   std::uint64_t total = 0;
-  for (const Cached& each : kept) total += each.bytes;
+  for (const Cached& each : kept) total += each.bytes();
   for (const Cached& each : kept) {
     if (total <= bytes) return;
     const Lock use(each.folder);
     const Lock fetching = lock_of(each.folder);
     if (!use.take(LOCK_EX | LOCK_NB) || !fetching.take(LOCK_EX | LOCK_NB)) continue;
+    total -= std::min(total, each.bytes());
     fs::rename(each.folder, partial_of(each.folder));
     fs::remove_all(partial_of(each.folder));
-    total -= each.bytes;
     note_(fmt::format("removed {} {} from the cache", each.package, each.version));
   }
 }

@@ -8,10 +8,11 @@
 namespace cutape::releases {
 
 struct Cached {
+  [[nodiscard]] std::uint64_t bytes() const;
+
   std::string package;
   std::string version;
   std::filesystem::path folder;
-  std::uint64_t bytes = 0;
   std::filesystem::file_time_type used = {};
 };
 

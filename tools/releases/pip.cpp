@@ -4,8 +4,8 @@
 #include <sys/wait.h>
 
 #include <csignal>
-#include <memory>
 
+#include "schema/installed/command_output.hpp"
 #include "schema/model/error.hpp"
 #include "schema/text/escaping.hpp"
 #include "schema/text/strings.hpp"
@@ -22,19 +22,13 @@ std::string pip(std::vector<std::string> words) {
 }  // namespace
 
 std::vector<std::string> offered_versions(const Series& series) {
-  const std::string command =
-      pip({"index", "versions", "--retries", "1", series.package()}) + " 2>&1 </dev/null";
-  // NOLINTNEXTLINE(bugprone-command-processor): each word is quoted.
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> pipe(popen(command.c_str(), "r"), pclose);
-  std::string text(1 << 16, '\0');
-  text.resize(pipe ? std::fread(text.data(), 1, text.size(), pipe.get()) : 0);
+  std::string text =
+      installed::output_of(pip({"index", "versions", "--retries", "1", series.package()}) + " 2>&1");
   const std::string listed = after(text, "Available versions: ");
   std::vector<std::string> versions;
-  for (std::string version : split(listed.substr(0, listed.find('\n')), ',')) {
+  for (std::string version : split(first_line(listed), ',')) {
     std::erase(version, ' ');
-    const bool is_plain = !version.empty() && version.find_first_not_of("0123456789.") == std::string::npos;
-    if (is_plain && (series.library != "cublas" || starts_with_version(version, std::to_string(series.cuda))))
-      versions.push_back(version);
+    if (series.has(version)) versions.push_back(version);
   }
   if (!versions.empty()) return versions;
   text.erase(text.find_last_not_of('\n') + 1);

@@ -33,6 +33,10 @@ std::string Series::package() const {
   return library == "cublas" && cuda >= 13 ? "nvidia-cublas" : fmt::format("nvidia-{}-cu{}", library, cuda);
 }
 
+bool Series::has(const std::string& version) const {
+  return is_version(version) && (library != "cublas" || starts_with_version(version, std::to_string(cuda)));
+}
+
 std::optional<Wish> Wish::parse(const std::string& text) {
   if (!contains(text, "==") || std::filesystem::is_directory(text)) return std::nullopt;
   Wish wish{lower(text.substr(0, text.find("=="))), lower(after(text, "=="))};

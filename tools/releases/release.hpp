@@ -10,6 +10,8 @@ namespace cutape::releases {
 // A library's wheels for one major version of CUDA.
 struct Series {
   [[nodiscard]] std::string package() const;
+  // Whether this version of the package is a final release for the series' CUDA.
+  [[nodiscard]] bool has(const std::string& version) const;
 
   std::string library;  // "cudnn" or "cublas"
   int cuda = 0;

@@ -9,9 +9,6 @@ namespace cutape::rerun {
 // The request's call under each candidate that the replayer's library has for it, its favourites first.
 std::vector<NodeRef> candidates_of(Replayer& replayer, const Target& target, replay::Request request);
 
-// The request for exactly this call's candidate, with the workspace that it asks for.
-replay::Request with_candidate(replay::Request request, const NodeRef& call);
-
 // Tries the wanted candidate, or else the first with its number. Nothing if the library has neither.
 std::optional<Comparison> run_candidate(Replayer& replayer, const Target& target,
                                         const replay::Request& request, const replay::CandidateName& wanted);

@@ -13,6 +13,7 @@
 #include "schema/temporary/scratch_file.hpp"
 #include "schema/text/escaping.hpp"
 #include "schema/text/quantities.hpp"
+#include "schema/text/strings.hpp"
 #include "tools/launch/preload.hpp"
 #include "tools/rerun/candidates.hpp"
 
@@ -131,7 +132,7 @@ class Minimization {
       const replay::CandidateName name = replay::CandidateName::of(*call);
       if (workaround || tried.size() > most_tried || must_stop()) return;
       if (tried.insert(name.id).second &&
-          replayer_.run(target_, with_candidate(request_, call)).trial.verdict == Verdict::passed)
+          replayer_.run(target_, request_.with_candidate(call)).trial.verdict == Verdict::passed)
         workaround = name;
     }
   }
@@ -187,7 +188,7 @@ Digest recorded_call(const store::Trace& trace, const Node& call) {
 
 std::string text_of(const replay::Find& find) {
   return fmt::format("{}: {}, {}", problem::Problem::of(*find.call).summary(), name_of(find.trial.verdict),
-                     find.trial.error.substr(0, find.trial.error.find('\n')));
+                     first_line(find.trial.error));
 }
 
 MinimizeRun run_minimize(const store::Trace& trace, const Target& target, const Options& options,

@@ -6,6 +6,7 @@
 #include "replay/search/timing.hpp"
 #include "schema/problem/problem.hpp"
 #include "schema/text/quantities.hpp"
+#include "schema/text/strings.hpp"
 #include "tools/rerun/candidates.hpp"
 
 namespace cutape::rerun {
@@ -27,19 +28,17 @@ Standing standing_of(const Comparison& result, const Options& options) {
 
 std::string reason_of(const replay::Trial& trial, const Options& options) {
   const std::string borrowed = replay::borrowed_text(trial, options.libraries);
-  return !borrowed.empty() ? borrowed
-         : trial.error.empty() && trial.verdict != Verdict::passed
-             ? trial.status
-             : trial.error.substr(0, trial.error.find('\n'));
+  return !borrowed.empty()                                         ? borrowed
+         : trial.error.empty() && trial.verdict != Verdict::passed ? trial.status
+                                                                   : first_line(trial.error);
 }
 
-// A graph gets the library's first choice on any release but the job's, and cuBLASLt's product if it names
-// none.
+// The request with the library's first choice in place of the job's. Nothing if the call has no such choice.
 std::optional<replay::Request> default_request(replay::Request request) {
   const problem::Problem problem = problem::Problem::of(*request.call);
   if (problem.purpose != problem::Purpose::run || !problem.candidate.is_chosen()) return std::nullopt;
   if (problem.graph() != nullptr)
-    request.recorded_version = "another release";
+    request.drops_choice = true;
   else if (problem.as<problem::LtMatmul>() != nullptr)
     request.call = request.call->with("algo", {});
   else
@@ -57,7 +56,7 @@ ReleaseTrial try_release(const store::Trace& trace, const Target& target, const 
   ReleaseTrial found{
       Standing::skipped, "",
       replayer.run(target,
-                   usual && target.outcome.succeeded() ? with_candidate(request, request.call) : request)};
+                   usual && target.outcome.succeeded() ? request.with_candidate(request.call) : request)};
   // Knobs and tiles change from release to release, more often than numbers do.
   if (usual &&
       (is_declined(found.result.trial) || found.result.trial.fidelity() != replay::Fidelity::exact) &&

@@ -34,7 +34,7 @@ std::string text_of(const Json& json, const char* key) {
 std::string cause_in_first_release(const SweepTrial& trial) {
   if (trial.verdict == replay::Verdict::passed) return {};
   const std::string rest = after(trial.reason, " failed: ");
-  const std::string line = rest.substr(0, rest.find('\n'));
+  const std::string line = first_line(rest);
   return line.empty() || line.starts_with("before the call") ? trial.status : line;
 }
 

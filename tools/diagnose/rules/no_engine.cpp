@@ -43,7 +43,7 @@ std::vector<std::string> declined_engines(std::string_view text) {
     const std::string reason = after(text.substr(at, text.find(marker, at + 1) - at), "Reason: ");
     const std::string line =
         fmt::format("engine {}: {}", std::atoi(std::string(text.substr(at + marker.size(), 8)).c_str()),
-                    reason.substr(0, reason.find('\n')));
+                    first_line(reason));
     if (std::ranges::count(lines, line) == 0) lines.push_back(line);
   }
   return lines;
@@ -97,9 +97,7 @@ Findings no_engine(const Evidence& evidence) {
     finding.evidence.push_back(
         fmt::format("{}: {}{}", candidate.empty() ? each.outcome.function : candidate,
                     each.outcome.status.value_or("never returned"),
-                    each.outcome.message.empty()
-                        ? ""
-                        : ", " + each.outcome.message.substr(0, each.outcome.message.find('\n'))));
+                    each.outcome.message.empty() ? "" : ", " + first_line(each.outcome.message)));
   }
   for (const auto& [problem, declined] : declined_by_problem)
     blame_the_choice_if_documented(by_problem.at(problem), declined);
