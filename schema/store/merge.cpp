@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "schema/store/bundle_file.hpp"
+#include "schema/text/strings.hpp"
 
 namespace cutape::store {
 namespace {
@@ -59,6 +60,7 @@ void remove_unused_rows(const Database& database) {
     DROP INDEX IF EXISTS outcome_by_process;
     DELETE FROM call WHERE node NOT IN (SELECT call FROM outcome);
     DELETE FROM trial WHERE call NOT IN (SELECT node FROM call);
+    DELETE FROM timing;
     CREATE TEMP TABLE used (id INTEGER PRIMARY KEY);
     INSERT INTO used
     WITH RECURSIVE reached(id) AS (
@@ -92,7 +94,7 @@ bool merge_into(const Database& database, const std::filesystem::path& other) {
     replaced.push_back(rows.integer());
   // An older format lacks some tables.
   const auto has = [&](const char* table) {
-    return (!std::string_view(table).starts_with("chunk") && std::string_view(table) != "trial") ||
+    return !is_among(table, " chunk chunk_use trial timing ") ||
            database.prepare("SELECT 1 FROM other.sqlite_master WHERE name = ?").with(table).next();
   };
   for (const std::int64_t process : replaced) remove_process(database, process);
@@ -101,7 +103,7 @@ bool merge_into(const Database& database, const std::filesystem::path& other) {
       database.execute(fmt::format(
           "INSERT OR IGNORE INTO main.{0} SELECT * FROM other.{0} WHERE {1} IN temp.newer", table, owner));
   }
-  for (const char* table : {"run", "node", "field", "call", "symbol", "chunk", "trial"}) {
+  for (const char* table : {"run", "node", "field", "call", "symbol", "chunk", "trial", "timing"}) {
     if (has(table))
       database.execute(fmt::format("INSERT OR IGNORE INTO main.{0} SELECT * FROM other.{0}", table));
   }
@@ -109,6 +111,7 @@ bool merge_into(const Database& database, const std::filesystem::path& other) {
   database.execute(R"(
     INSERT OR IGNORE INTO main.environment SELECT * FROM other.environment WHERE owner IN (SELECT id FROM other.run);
     INSERT OR IGNORE INTO main.gap SELECT * FROM other.gap WHERE process NOT IN (SELECT id FROM other.process);
+    DELETE FROM main.timing WHERE replay_ns < (SELECT max(replay_ns) FROM main.timing);
     DROP TABLE temp.newer;
     COMMIT;
     DETACH other)");

@@ -400,13 +400,26 @@ bool Trace::captures_only_warm_ups() const {
 }
 
 // The first trace format had no `trial` table.
-bool Trace::has_trials() const {
-  return database_.prepare("SELECT 1 FROM sqlite_master WHERE name = 'trial'").next();
+bool Trace::has_table(std::string_view name) const {
+  return database_.prepare("SELECT 1 FROM sqlite_master WHERE name = ?").with(name).next();
+}
+
+std::vector<Timing> Trace::timings() const {
+  std::vector<Timing> all;
+  if (!has_table("timing")) return all;
+  Statement row = database_.prepare(
+      "SELECT side, call, release, gpu, verdict, gpu_ns, change, as_in_job, conclusion FROM timing ORDER BY "
+      "side");
+  while (row.next()) {
+    all.push_back({row.integer(), static_cast<Digest>(row.integer()), row.text(), row.text(), row.text(),
+                   row.optional_integer(), row.text(), row.integer() != 0, row.text()});
+  }
+  return all;
 }
 
 std::vector<Digest> Trace::swept_calls() const {
   std::vector<Digest> calls;
-  if (!has_trials()) return calls;
+  if (!has_table("trial")) return calls;
   for (Statement row = database_.prepare("SELECT DISTINCT call FROM trial"); row.next();)
     calls.push_back(row.integer());
   return calls;
@@ -414,7 +427,7 @@ std::vector<Digest> Trace::swept_calls() const {
 
 std::vector<std::string> Trace::latest_sweep(Digest call) const {
   std::vector<std::string> trials;
-  if (!has_trials()) return trials;
+  if (!has_table("trial")) return trials;
   Statement rows = database_.prepare(
       "SELECT json FROM trial WHERE sweep_ns = (SELECT max(sweep_ns) FROM trial WHERE call = ?) ORDER BY "
       "number");

@@ -12,6 +12,7 @@
 #include "schema/journal/format.hpp"
 #include "schema/store/chunks.hpp"
 #include "schema/store/nodes.hpp"
+#include "schema/store/trials.hpp"
 #include "schema/store/update.hpp"
 
 namespace cutape::store {
@@ -180,6 +181,8 @@ class Trace {
   [[nodiscard]] std::vector<Digest> swept_calls() const;
   // The trials of a call's latest sweep, as JSON.
   [[nodiscard]] std::vector<std::string> latest_sweep(Digest call) const;
+  // By side.
+  [[nodiscard]] std::vector<Timing> timings() const;
   [[nodiscard]] const ChunkReader& chunks() const { return chunks_; }
   [[nodiscard]] std::optional<Event> first_on_dead_context(std::int64_t process) const;
   // The process's last compute call before `victim` that found the context alive.
@@ -192,7 +195,7 @@ class Trace {
   [[nodiscard]] std::vector<Frame> native_frames(const Value& stack) const;
 
  private:
-  [[nodiscard]] bool has_trials() const;
+  [[nodiscard]] bool has_table(std::string_view name) const;
   void mark_warm_ups(std::vector<Outcome>& outcomes) const;
   void read_runs();
   // The rules ask the same of each process, and preparing a statement takes longer than running it.

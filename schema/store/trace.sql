@@ -204,6 +204,21 @@ CREATE TABLE IF NOT EXISTS trial (
   PRIMARY KEY (sweep_ns, number)
 );
 
+CREATE TABLE IF NOT EXISTS timing (
+  -- One call on one release, in the latest `cutape replay --all`. A trace may lack this table.
+  replay_ns INTEGER NOT NULL,  -- when the replay ended
+  side INTEGER NOT NULL,       -- which of its --libs, from 0
+  call INTEGER NOT NULL,
+  release TEXT NOT NULL,
+  gpu TEXT NOT NULL,
+  verdict TEXT NOT NULL,
+  gpu_ns INTEGER,              -- of one run; NULL if it has no time
+  change TEXT NOT NULL,        -- against side 0: none, slower or faster
+  as_in_job INTEGER NOT NULL,  -- 1 if it ran on the job's release, with the job's engine or algorithm
+  conclusion TEXT NOT NULL,    -- of the side
+  PRIMARY KEY (replay_ns, side, call)
+);
+
 CREATE VIEW IF NOT EXISTS calls AS
 SELECT call.id AS call, node.type AS function, summary, status, sum(count) AS count
 FROM call JOIN node ON node.id = call.node JOIN outcome ON outcome.call = call.node

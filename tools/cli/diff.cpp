@@ -1,9 +1,14 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "schema/model/error.hpp"
+#include "schema/text/quantities.hpp"
+#include "schema/text/strings.hpp"
 #include "tools/cli/json.hpp"
 #include "tools/cli/output.hpp"
 #include "tools/cli/verbs.hpp"
+#include "tools/diagnose/paired_times.hpp"
 #include "tools/files/new_file.hpp"
 #include "tools/share/report/diff_page.hpp"
 #include "tools/trials/trial_json.hpp"
@@ -33,7 +38,8 @@ Json divergence_json(const Divergence& first) {
   return json;
 }
 
-void print_as_json(const std::vector<diagnose::Difference>& found, const divergence::Values& values) {
+void print_as_json(const std::vector<diagnose::Difference>& found, const divergence::Values& values,
+                   const diagnose::PairedTimes& times) {
   Json list = Json::array();
   for (const auto& [kind, subject, good, bad] : found)
     list.push_back({{"kind", kind}, {"subject", subject}, {"good", good}, {"bad", bad}});
@@ -49,7 +55,15 @@ void print_as_json(const std::vector<diagnose::Difference>& found, const diverge
                        {"first", each.first},
                        {"worst", each.worst}});
   }
+  Json timed = Json::array();
+  for (const auto& [subject, us, count] : times.problems)
+    timed.push_back({{"subject", subject},
+                     {"good_us", us[0]},
+                     {"bad_us", us[1]},
+                     {"good_count", count[0]},
+                     {"bad_count", count[1]}});
   print_json({{"differences", list},
+              {"times", timed},
               {"divergence", values.divergence ? divergence_json(*values.divergence) : Json()},
               {"tensors", tensors},
               {"damage", values.damage},
@@ -103,6 +117,38 @@ void print_differences(const std::vector<diagnose::Difference>& found) {
     print("The two runs have the same libraries, driver, GPU, environment, algorithms, statuses and counts.");
 }
 
+void print_times(const diagnose::PairedTimes& times) {
+  print(
+      fmt::format("GPU times, from a replay of each run on {}:",
+                  times.gpus[0] == times.gpus[1] ? times.gpus[0] : times.gpus[0] + " and " + times.gpus[1]));
+  std::vector<Row> rows;
+  for (const auto& [subject, us, count] : times.problems) {
+    if (std::ssize(rows) < shown_of_kind)
+      rows.push_back({duration_text(us[0] * 1e3), duration_text(us[1] * 1e3), count_text(count[1]), subject});
+  }
+  print_table({">GOOD", ">BAD", ">COUNT", "PROBLEM"}, rows);
+  if (rows.size() < times.problems.size())
+    print(fmt::format("and {} more with --json", times.problems.size() - rows.size()));
+  print_sentence("The two were not timed in turns, so a small difference may be noise.");
+}
+
+// Times are worth asking for only where the same problem may have run in another way.
+void suggest_times(const std::vector<diagnose::Difference>& found, const diagnose::PairedTimes& times,
+                   const DiffOptions& options) {
+  const auto may_change_times = [](const diagnose::Difference& each) {
+    return is_among(each.kind, " library driver gpu algorithm ");
+  };
+  if (std::ranges::none_of(found, may_change_times)) return;
+  std::vector<std::string> commands;
+  for (const int run : {0, 1}) {
+    if (times.gpus.at(run).empty())
+      commands.push_back("`" + command_text({"replay", run == 0 ? options.good : options.bad}) + " --all`");
+  }
+  if (!commands.empty())
+    print(fmt::format("For GPU times of both sides, first run {} on that run's own release.",
+                      fmt::join(commands, " and ")));
+}
+
 }  // namespace
 
 int diff(const DiffOptions& options) {
@@ -118,11 +164,13 @@ int diff(const DiffOptions& options) {
     files::write_file(options.output, report::diff_page(name, found, values));
     print_note("wrote " + options.output);
   }
+  const diagnose::PairedTimes times = diagnose::paired_times(good, bad);
   if (options.json) {
-    print_as_json(found, values);
+    print_as_json(found, values, times);
   } else {
     if (values.differ()) print_values(values);
     print_differences(found);
+    times.problems.empty() ? suggest_times(found, times, options) : print_times(times);
     if (!values.differ()) print_values(values);
   }
   return found.empty() && !values.differ() ? done : problem_found;

@@ -7,12 +7,14 @@
 #include "schema/model/error.hpp"
 #include "schema/store/bundle_file.hpp"
 #include "schema/text/quantities.hpp"
+#include "schema/text/strings.hpp"
 #include "tools/choice/tuning.hpp"
 #include "tools/cli/json.hpp"
 #include "tools/cli/run_options.hpp"
 #include "tools/cli/trial_output.hpp"
 #include "tools/cli/upgrade_output.hpp"
 #include "tools/rerun/cards.hpp"
+#include "tools/trials/stored_times.hpp"
 #include "tools/trials/trial_json.hpp"
 
 namespace cutape::cli {
@@ -49,8 +51,7 @@ int exit_code(const std::vector<Comparison>& results, bool all) {
   if (worst == nullptr) return done;
   if (is_fault(worst->trial.verdict)) return problem_found;
   print_note(fmt::format("cannot {} {}: {}", worst->trial.on_cpu ? "judge" : "replay",
-                         call_id(worst->recorded.call),
-                         worst->trial.error.substr(0, worst->trial.error.find('\n'))));
+                         call_id(worst->recorded.call), first_line(worst->trial.error)));
   return cannot_run;
 }
 
@@ -89,7 +90,7 @@ int print_cards(const rerun::Cards& cards, const choice::Choice& chosen, const R
     all.back().update({{"device", rows.size()}, {"gpu", trial.machine.gpu}, {"result_hashes", bits}});
     rows.push_back({std::to_string(rows.size()), trial.machine.gpu, verdict_phrase(trial.verdict),
                     bits.size() == 1 ? bits.front() : counted(std::ssize(bits), "result"),
-                    trial.error.substr(0, trial.error.find('\n'))});
+                    first_line(trial.error)});
   }
   Json suspects = Json::array();
   for (const auto& [card, bad_runs, runs] : cards.suspects)
@@ -160,12 +161,17 @@ int replay(const ReplayOptions& options) {
   const Skipped skipped = chosen ? Skipped{} : leave_out(trace, calls);
   if (!options.json) print_skipped(skipped);
   Json json = common_json(skipped, chosen ? chosen->reason : "", options);
-  if (has_columns && !calls.empty())
-    return print_releases(compare_releases(trace, calls, how, options.libraries, checking), json, options);
+  if (has_columns && !calls.empty()) {
+    const std::vector<rerun::Column> columns =
+        compare_releases(trace, calls, how, options.libraries, checking);
+    if (options.all) trials::keep_times(trace.path(), columns, print_note);
+    return print_releases(columns, json, options);
+  }
   const std::vector<Comparison> results =
       options.device.empty()
           ? replay_calls(trace, calls, how, checking)
           : std::vector{replay_on_card(trace, calls.front(), how, checking, card_number(options.device))};
+  if (options.all) trials::keep_times(trace.path(), {rerun::column_of(results)}, print_note);
   if (options.json) {
     for (const Comparison& result : results) json["trials"].push_back(trials::trial_json(result));
     print_json(json);

@@ -50,6 +50,8 @@ void print_columns(const std::vector<rerun::Column>& columns) {
       if (trial.verdict != replay::Verdict::passed)
         print_field(call_id(cell.result.recorded.call),
                     fmt::format("{}: {} {}", column.release, trial.status, trial.error));
+      if (!cell.result.explanation.empty())
+        print_field(call_id(cell.result.recorded.call), column.release + ": " + cell.result.explanation);
     }
     const auto substituted = std::ranges::count_if(
         column.cells, [](const rerun::Cell& cell) { return !cell.result.trial.substitutions.empty(); });

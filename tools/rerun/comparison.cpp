@@ -79,6 +79,7 @@ Comparison::Comparison(const store::Trace& trace, store::Outcome in_job, const r
   Differences lines(differences);
   const installed::LibraryFile* file = process.library(recorded.library);
   if (file != nullptr && !trial.machine.library_version.empty()) {
+    is_jobs_release = file->version == trial.machine.library_version;
     lines.add(is_cudnn ? "cuDNN" : "cuBLAS", file->version.empty() ? "an unknown version" : file->version,
               trial.machine.library_version);
   }

@@ -15,38 +15,43 @@ using replay::Verdict;
 
 // A call that failed in the job and passes alone was not at fault by itself, and a finding may say what was.
 // One that fails here too may only repeat the job's mistake.
-void explain(const store::Trace& trace, std::vector<Comparison>& results) {
-  const auto is_puzzling = [](const Comparison& result) {
-    return result.trial.verdict == Verdict::passed ? result.recorded.really_failed()
-                                                   : is_fault(result.trial.verdict);
+void explain(const store::Trace& trace, const std::vector<Comparison*>& results) {
+  const auto is_puzzling = [](const Comparison* result) {
+    return result->trial.verdict == Verdict::passed ? result->recorded.really_failed()
+                                                    : is_fault(result->trial.verdict);
   };
   if (std::ranges::none_of(results, is_puzzling)) return;
   const std::vector<diagnose::Finding> findings = diagnose::diagnose(trace);
-  for (Comparison& result : results) {
+  for (Comparison* result : results) {
     if (!is_puzzling(result)) continue;
-    const diagnose::Finding* finding = diagnose::explanation_of(findings, result.recorded);
+    const diagnose::Finding* finding = diagnose::explanation_of(findings, result->recorded);
     const diagnose::Fault fault = finding != nullptr ? finding->fault : diagnose::Fault::unknown;
-    const bool passed = result.trial.verdict == Verdict::passed;
-    result.is_jobs_mistake = !passed && fault == diagnose::Fault::arguments;
+    const bool passed = result->trial.verdict == Verdict::passed;
+    result->is_jobs_mistake = !passed && fault == diagnose::Fault::arguments;
     if (passed)
-      result.explanation = "no finding says why; suspect the job's own data, or something that differs here";
-    if (result.is_jobs_mistake || (passed && fault != diagnose::Fault::unknown))
-      result.explanation = fmt::format("[{}] {}", finding->rule, finding->message);
+      result->explanation = "no finding says why; suspect the job's own data, or something that differs here";
+    if (result->is_jobs_mistake || (passed && fault != diagnose::Fault::unknown))
+      result->explanation = fmt::format("[{}] {}", finding->rule, finding->message);
   }
 }
 
-void note_rounding(const store::Trace& trace, std::vector<Comparison>& results) {
+void note_rounding(const store::Trace& trace, const std::vector<Comparison*>& results) {
   diagnose::Problems problems(trace);
   const diagnose::Questions questions(problems, trace.outcomes());
-  for (Comparison& result : results) {
-    if (result.trial.judgement.checks.empty()) continue;
+  for (Comparison* result : results) {
+    if (result->trial.judgement.checks.empty()) continue;
     const auto rounding =
-        rounding_of(problems.of(result.recorded.call), questions, trace.process(result.recorded.process));
-    if (rounding) result.precision = "in the job, " + rounding->text();
+        rounding_of(problems.of(result->recorded.call), questions, trace.process(result->recorded.process));
+    if (rounding) result->precision = "in the job, " + rounding->text();
   }
 }
 
 }  // namespace
+
+void annotate(const store::Trace& trace, const std::vector<Comparison*>& results) {
+  explain(trace, results);
+  note_rounding(trace, results);
+}
 
 std::vector<Comparison> replay_calls(const store::Trace& trace, const std::vector<Target>& targets,
                                      const Options& options, const Checking& checking) {
@@ -63,8 +68,9 @@ std::vector<Comparison> replay_calls(const store::Trace& trace, const std::vecto
     measure_remedy(trace, options, results.back());
   }
   options.progress("");
-  explain(trace, results);
-  note_rounding(trace, results);
+  std::vector<Comparison*> all;
+  for (Comparison& result : results) all.push_back(&result);
+  annotate(trace, all);
   return results;
 }
 

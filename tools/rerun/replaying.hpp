@@ -15,7 +15,10 @@ struct Checking {
   double seconds = 0;   // for the reference on each call; 0 picks a default by the number of calls
 };
 
-// A call that failed in the job and passes here comes with an explanation.
+// Says why a call that failed in the job passes here, and what rounding a check has had to allow for.
+void annotate(const store::Trace& trace, const std::vector<Comparison*>& results);
+
+// The results are annotated, and a slow call has its remedy.
 std::vector<Comparison> replay_calls(const store::Trace& trace, const std::vector<Target>& targets,
                                      const Options& options, const Checking& checking);
 

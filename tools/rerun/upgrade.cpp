@@ -111,11 +111,12 @@ std::string conclusion_of(const Column& column, const Column& first) {
   return fmt::format("{}: {}", column.release, fmt::join(parts, ", "));
 }
 
-// The versions that --libs supplied, which may be of two libraries.
+// The versions that --libs supplied, or all if there was none. They may be of two libraries.
 std::string release_of(const Column& column) {
   std::set<std::string> versions;
   for (const Cell& cell : column.cells) {
-    if (cell.result.is_from_folder) versions.insert(cell.result.trial.machine.library_version);
+    if (cell.result.is_from_folder || column.libraries.empty())
+      versions.insert(cell.result.trial.machine.library_version);
   }
   versions.erase("");
   return versions.empty() ? column.libraries : fmt::format("{}", fmt::join(versions, " and "));
@@ -126,6 +127,14 @@ std::string release_of(const Column& column) {
 std::string_view name_of(Change change) {
   constexpr std::array<std::string_view, 3> names = {"none", "slower", "faster"};
   return names.at(static_cast<std::size_t>(change));
+}
+
+Column column_of(const std::vector<Comparison>& results) {
+  Column column;
+  for (const Comparison& result : results) column.cells.push_back({result});
+  column.release = release_of(column);
+  column.conclusion = conclusion_of(column, column);
+  return column;
 }
 
 std::vector<Column> compare_releases(const store::Trace& trace, const std::vector<Target>& targets,
@@ -147,10 +156,13 @@ std::vector<Column> compare_releases(const store::Trace& trace, const std::vecto
     for (std::size_t at = 0; at < cells.size(); ++at) columns[at].cells.push_back(std::move(cells[at]));
   }
   options.progress("");
+  std::vector<Comparison*> results;
   for (Column& column : columns) {
+    for (Cell& cell : column.cells) results.push_back(&cell.result);
     column.release = release_of(column);
     column.conclusion = conclusion_of(column, columns.front());
   }
+  annotate(trace, results);
   return columns;
 }
 

@@ -25,6 +25,9 @@ struct Column {
   std::string conclusion = {};
 };
 
+// The results of a replay on one release.
+Column column_of(const std::vector<Comparison>& results);
+
 std::vector<Column> compare_releases(const store::Trace& trace, const std::vector<Target>& targets,
                                      const Options& options, const std::vector<std::string>& libraries,
                                      const Checking& checking);

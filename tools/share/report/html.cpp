@@ -14,6 +14,7 @@
 #include "tools/diagnose/episodes.hpp"
 #include "tools/share/report/page.hpp"
 #include "tools/share/report/report.hpp"
+#include "tools/share/report/times.hpp"
 #include "tools/trials/stored_sweep.hpp"
 
 namespace cutape::report {
@@ -21,6 +22,7 @@ namespace cutape::report {
 // Embedded by the build.
 extern const char* const page_html;
 extern const char* const page_js;
+extern const char* const times_js;
 
 namespace {
 
@@ -47,6 +49,7 @@ class PageData {
     page["episodes"] = episodes();
     page["lanes"] = lanes();
     page["sweeps"] = sweeps();
+    page["times"] = times_json(trace_);
     page.update({{"texts", std::move(texts_)},
                  {"nodes", std::move(nodes_)},
                  {"stacks", std::move(stacks_)},
@@ -289,7 +292,7 @@ class PageData {
 }  // namespace
 
 std::string as_html(const Report& report) {
-  return page_of("report", page_html, page_js, PageData(report).build());
+  return page_of("report", page_html, std::string(times_js) + page_js, PageData(report).build());
 }
 
 }  // namespace cutape::report

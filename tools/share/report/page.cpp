@@ -11,7 +11,8 @@ extern const char* const frame_html;
 extern const char* const page_css;
 extern const char* const elements_js;
 
-std::string page_of(const char* verb, const char* body, const char* script, const nlohmann::json& data) {
+std::string page_of(const char* verb, const char* body, const std::string& script,
+                    const nlohmann::json& data) {
   std::string text;
   // Inside a script, only "<" can start anything that HTML heeds.
   for (const char letter : data.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace))

@@ -7,6 +7,7 @@
 namespace cutape::report {
 
 // `body` is the HTML that the script fills in from the data.
-std::string page_of(const char* verb, const char* body, const char* script, const nlohmann::json& data);
+std::string page_of(const char* verb, const char* body, const std::string& script,
+                    const nlohmann::json& data);
 
 }  // namespace cutape::report

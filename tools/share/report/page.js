@@ -346,6 +346,7 @@ document.title = `cutape report: ${data.name}`;
 drawFindings();
 drawEpisodes();
 drawLibraries();
+drawTimes(data.times);
 data.sweeps.forEach(drawSweep);
 drawTimeline();
 followAddress(true);
