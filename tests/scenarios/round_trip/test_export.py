@@ -1,5 +1,8 @@
 """An exported program makes the job's call, and shows the faults that are planted in the fake libraries."""
 
+import contextlib
+import sqlite3
+
 import pytest
 from driving import cutape
 from exporting import build_export, check_syntax, export
@@ -69,6 +72,23 @@ def test_it_exits_with_1_when_a_fault_shows(request_text, function, tmp_path):
         faulty = on_fakes(tmp_path, program, recorded=False, FAKE_FAULT=f"{function}={fault}")
         assert faulty.exit_code == 1, fault
         assert words in faulty.stdout
+
+
+@pytest.mark.parametrize(
+    ("release", "code", "versions"),
+    [("9.14.0", 3, ["cuDNN 91900", "the job had 91400"]), ("9.19.0", 1, ["cuDNN 91900"])],
+    ids=["another release", "the job's release"],
+)
+def test_a_refused_plan_is_a_fault_only_on_the_job_s_release(release, code, versions, tmp_path):
+    original = job(tmp_path, "graph engine=7")
+    with contextlib.closing(sqlite3.connect(original.trace)) as database, database:
+        database.execute("UPDATE library SET version = ? WHERE name LIKE 'libcudnn%'", [release])
+    program = built(original, "cudnnBackendExecute")
+    assert on_fakes(tmp_path, program, recorded=False).exit_code == 0
+    refused = on_fakes(tmp_path, program, recorded=False, FAKE_UNSUPPORTED_ENGINE=7)
+    *printed, _ = refused.stdout.splitlines()
+    assert (refused.exit_code, printed) == (code, versions)
+    assert refused.received("cudnnBackendExecute") == []
 
 
 def test_recorded_tensors_come_from_files_beside_it(tmp_path):
