@@ -70,7 +70,7 @@ std::string Libraries::version(api::Library library) {
       invoke(find(library == api::Library::cudnn ? "cudnnGetVersion" : "cublasLtGetVersion"), {}));
 }
 
-std::vector<std::string> Libraries::foreign_parts(api::Library library) const {
+std::vector<std::string> Libraries::foreign_parts(api::Library library) {
   namespace fs = std::filesystem;
   std::vector<std::string> loaded;
   dl_iterate_phdr(
@@ -83,10 +83,11 @@ std::vector<std::string> Libraries::foreign_parts(api::Library library) const {
                                    : library == api::Library::cublas ? paths_.cublas
                                                                      : paths_.cublas_lt)
                               .parent_path();
+  const std::string own_ending = ".so." + version(library);
   std::erase_if(loaded, [&](const fs::path& part) {
     std::error_code error;
     return !part.filename().string().starts_with(library == api::Library::cudnn ? "libcudnn" : "libcublas") ||
-           fs::equivalent(part, folder / part.filename(), error);
+           part.string().ends_with(own_ending) || fs::equivalent(part, folder / part.filename(), error);
   });
   return loaded;
 }

@@ -45,8 +45,10 @@ class Libraries {
   // cuDNN's reason for its last failure. Empty for cuBLAS and cuBLASLt, which keep no such text.
   std::string last_error(api::Library library);
 
-  // The parts of a library that have been loaded from another folder than its own.
-  [[nodiscard]] std::vector<std::string> foreign_parts(api::Library library) const;
+  // The parts of a library that have been loaded from another folder than its own. cuDNN asks first for a
+  // part by its whole version, a name that a wheel lacks, so one that it finds under that name is of its
+  // release.
+  std::vector<std::string> foreign_parts(api::Library library);
 
   static const api::Function& find(std::string_view name);
 

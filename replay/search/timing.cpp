@@ -19,7 +19,7 @@ bool has_enough(const Times& one, const Times& other) {
 double Times::median() const {
   std::vector<double> sorted = us;
   std::ranges::sort(sorted);
-  return (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2;
+  return sorted[(sorted.size() - 1) / 2];
 }
 
 double Times::least() const {

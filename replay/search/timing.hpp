@@ -7,6 +7,7 @@ namespace cutape::replay {
 
 // The times of one call on one release, one for each turn.
 struct Times {
+  // The lower of two middle ones, since a disturbance only ever adds time.
   [[nodiscard]] double median() const;
   [[nodiscard]] double least() const;
   [[nodiscard]] double most() const;

@@ -390,10 +390,16 @@ std::vector<Event> Trace::placed_events(std::int64_t process, int limit) const {
       process, limit);
 }
 
-bool Trace::captures_only_warm_ups() const {
-  std::set<Digest> captured;
+const std::set<Digest>& Trace::captured_calls() const {
+  if (captured_) return *captured_;
+  captured_.emplace();
   for (const Event& event : read_events("flags & 4 AND outer_call IS NULL GROUP BY call"))
-    captured.insert(event.call);
+    captured_->insert(event.call);
+  return *captured_;
+}
+
+bool Trace::captures_only_warm_ups() const {
+  const std::set<Digest>& captured = captured_calls();
   return !captured.empty() && std::ranges::all_of(outcomes(), [&](const Outcome& outcome) {
     return outcome.is_warm_up || !captured.contains(outcome.call);
   });

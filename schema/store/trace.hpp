@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <unordered_map>
 #include <vector>
@@ -176,6 +177,8 @@ class Trace {
   [[nodiscard]] std::vector<Event> latest_events(std::int64_t process, int limit) const;
   // The process's own events that have buffers, oldest first. A call with the same addresses comes only once.
   [[nodiscard]] std::vector<Event> placed_events(std::int64_t process, int limit) const;
+  // The job's calls of which a kept event was made during stream capture.
+  [[nodiscard]] const std::set<Digest>& captured_calls() const;
   // Whether the trace has stream captures, and all of them are cudnn-frontend's warm-ups.
   [[nodiscard]] bool captures_only_warm_ups() const;
   [[nodiscard]] std::vector<Digest> swept_calls() const;
@@ -220,6 +223,7 @@ class Trace {
   mutable std::map<Digest, std::vector<Event>> notable_;
   mutable std::map<std::pair<std::int64_t, Digest>, std::vector<const Event*>> notable_by_process_;
   mutable std::unordered_map<std::int64_t, std::vector<NodeRef>> facts_;
+  mutable std::optional<std::set<Digest>> captured_;
 };
 
 // The fact that marks a gap as a loss. It belongs to the gap's process, or to process 0 like the gap.

@@ -104,7 +104,8 @@ def test_an_investigation_tells_the_whole_story(tmp_path):
         r"release 9\.19\.\d+: fails",
         r"release 9\.29\.\d+: passes",
         "avoid engine 6",
-        r"in the whole run: error \[known-fault\]",
+        r"in the whole run: error \[non-finite\] \(fault: library\)",
+        r"another failure, met while shrinking: .* q\[1,1,1,\d+\] .*non-finite in dK, dQ, dV",
     ]
     assert [each for each in wanted if not re.search(each, summary)] == [], summary
 

@@ -74,6 +74,17 @@ Choice choose_call(const store::Trace& trace, const std::string& prefix) {
   return choose_by_findings(trace, diagnose::diagnose(trace));
 }
 
+std::vector<Choice> also_accused(const store::Trace& trace, Digest call) {
+  std::vector<Choice> others;
+  std::set<Digest> seen = {0, call};
+  for (const diagnose::Finding& finding : diagnose::diagnose(trace)) {
+    if (finding.severity == diagnose::Severity::error && finding.fault == diagnose::Fault::library &&
+        seen.insert(finding.call).second)
+      others.push_back({worst_outcome(trace, finding.call), "", finding.occurrence});
+  }
+  return others;
+}
+
 Choice choose_by_findings(const store::Trace& trace, const std::vector<diagnose::Finding>& findings) {
   const std::vector<Outcome>& all = trace.outcomes();
   if (all.empty()) throw BadInput(trace.path().string() + " holds no calls: " + trace.why_no_calls());

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "replay/search/candidate_name.hpp"
 #include "schema/model/error.hpp"
 #include "tools/cli/json.hpp"
 #include "tools/cli/run_options.hpp"
@@ -19,8 +18,7 @@ Phrase standing_phrase(Standing standing) {
 }
 
 Phrase cell_of(const replay::Trial& trial) {
-  return verdict_phrase(is_declined(trial) ? replay::Verdict::unsupported : trial.verdict,
-                        trial.engine.empty() ? "" : ", " + replay::CandidateName::parse(trial.engine).text());
+  return {rerun::verdict_text(trial), verdict_phrase(rerun::verdict_on_release(trial)).tone};
 }
 
 Json json_of(const rerun::BisectRun& run) {
@@ -34,6 +32,11 @@ Json json_of(const rerun::BisectRun& run) {
                        {"default", trial.by_default ? trials::trial_json(*trial.by_default) : Json()}});
     if (trial.standing == Standing::skipped) skipped.push_back(run.versions.at(at));
   }
+  Json others = Json::array();
+  for (const rerun::ReleaseTrial& trial : run.other_faults) {
+    others.push_back(trials::trial_json(trial.result));
+    others.back()["standing"] = standing_phrase(trial.standing).text;
+  }
   const auto version = [&](const std::optional<int>& at) {
     return or_null(store::unless_empty(run.version(at)));
   };
@@ -42,6 +45,7 @@ Json json_of(const rerun::BisectRun& run) {
           {"first_bad", version(run.found.first_bad)},
           {"first_fixed", version(run.found.first_fixed)},
           {"skipped", skipped},
+          {"other_faults", others},
           {"releases", run.versions},
           {"conclusions", run.conclusions()}};
 }
@@ -52,9 +56,16 @@ int bisect(const BisectOptions& options) {
   const store::Trace trace(options.trace);
   const choice::Choice chosen = choice::choose_call(trace, options.call);
   const choice::Targets targets(trace, data_option(options));
+  rerun::BisectWishes wishes{options.good, options.bad, options.slower_percent, options.every,
+                             options.offline};
+  // Without a call's name, the question is about the job.
+  const choice::Targets as_captured(trace);
+  if (options.call.empty() && options.slower_percent <= 0) {
+    for (const choice::Choice& other : choice::also_accused(trace, chosen.outcome.call))
+      wishes.other_faults.push_back(as_captured.of(other));
+  }
   const rerun::BisectRun run =
-      rerun::run_bisect(trace, targets.of(chosen), rerun_options(options, ""),
-                        {options.good, options.bad, options.slower_percent, options.every, options.offline});
+      rerun::run_bisect(trace, targets.of(chosen), rerun_options(options, ""), wishes);
   if (options.json) {
     print_json(json_of(run));
   } else {

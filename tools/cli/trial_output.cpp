@@ -46,7 +46,7 @@ std::string beside_the_job(const Comparison& result) {
 
 std::string remedy_text(const Comparison& result) {
   if (!result.remedy) return {};
-  return fmt::format("with {} it takes {}, which is {:.1f} times as fast", result.remedy->what,
+  return fmt::format("with {}, it takes {}, which is {:.1f} times as fast", result.remedy->what,
                      duration_text(result.remedy->gpu_us * 1e3), result.trial.gpu_us / result.remedy->gpu_us);
 }
 

@@ -14,14 +14,14 @@ using problem::LtMatmul;
 using problem::LtMatrix;
 
 Trait of_matmul(const auto& read) {
-  return [read](const Case& each) {
+  return [read](const Case& each, const store::Trace& /*trace*/) {
     const auto* matmul = each.problem->as<LtMatmul>();
     return matmul != nullptr && !problem::is_grouped(*each.call) ? json(read(*matmul, *each.call)) : json();
   };
 }
 
 Trait of_attention(const auto& read) {
-  return [read](const Case& each) {
+  return [read](const Case& each, const store::Trace& /*trace*/) {
     const Attention* attention = each.problem->attention();
     return attention != nullptr && attention->query.dimensions.size() == 4 ? json(read(*attention, each))
                                                                            : json();
@@ -75,10 +75,13 @@ bool has_strided_statistics(const Attention& attention, const Case& /*each*/) {
 std::map<std::string, Trait> all_traits() {
   return {
       {"candidate",
-       [](const Case& each) {
+       [](const Case& each, const store::Trace&) {
          return each.problem->candidate.is_chosen() ? json(each.problem->candidate.number) : json();
        }},
-      {"is captured", [](const Case& each) { return json(each.in_cuda_graph()); }},
+      {"is captured",
+       [](const Case& each, const store::Trace& trace) {
+         return json(trace.captured_calls().contains(each.outcome.call));
+       }},
 
       {"A", of_matmul([](const LtMatmul& matmul, const Node&) { return type_of(matmul.a); })},
       {"A and B", of_matmul([](const LtMatmul& matmul, const Node&) {
@@ -131,9 +134,8 @@ std::map<std::string, Trait> all_traits() {
          return attention.query.dimensions[3] != value_width(attention, each);
        })},
       {"has strided statistics", of_attention(has_strided_statistics)},
-      {"has lengths", of_attention([](const Attention&, const Case& each) {
-         return std::ranges::any_of(each.parts->operands(), &problem::Operand::partial);
-       })},
+      {"has lengths",
+       of_attention([](const Attention&, const Case& each) { return each.problem->graph()->has_lengths(); })},
   };
 }
 // NOLINTEND(readability-named-parameter)

@@ -9,7 +9,7 @@
 namespace cutape::diagnose {
 
 // It gives null for a call that has no such fact.
-using Trait = std::function<nlohmann::json(const Case&)>;
+using Trait = std::function<nlohmann::json(const Case&, const store::Trace&)>;
 
 // Throws std::out_of_range for an unknown name.
 const Trait& trait_named(const std::string& name);

@@ -67,6 +67,18 @@ class Shelf {
   std::set<std::string> at_hand_;
 };
 
+std::string library_of(const Target& target) {
+  return target.outcome.function.starts_with("cudnn") ? "cudnn" : "cublas";
+}
+
+// A call may have two faults at once, so one of the spoilt outputs is enough.
+bool shows(const replay::Trial& trial, replay::Symptom symptom) {
+  const std::set<std::string> spoilt = *replay::Symptom::of(trial).outputs;
+  if (std::ranges::any_of(*symptom.outputs, [&](const std::string& name) { return spoilt.contains(name); }))
+    symptom.outputs.reset();
+  return reproduces(trial, symptom);
+}
+
 // The first bad release says what the fault is. One that has only another fault says nothing of this one.
 void keep_to_one_fault(ReleaseTrial& trial, std::optional<replay::Symptom>& symptom) {
   if (trial.standing != Standing::bad) return;
@@ -78,7 +90,7 @@ void keep_to_one_fault(ReleaseTrial& trial, std::optional<replay::Symptom>& symp
     symptom = replay::Symptom{{shown.verdict}};
     symptom->outputs = replay::Symptom::of(shown).outputs;
   }
-  if (reproduces(own, *symptom) || reproduces(usual, *symptom)) return;
+  if (shows(own, *symptom) || shows(usual, *symptom)) return;
   trial.standing = Standing::skipped;
   trial.reason = "it fails in another way: " + trial.reason;
 }
@@ -121,6 +133,14 @@ std::vector<std::string> BisectRun::conclusions() const {
   if (const std::optional<int> at = first_avoiding(*this))
     lines.push_back(
         fmt::format("in {} the fault is still there, and is merely no longer chosen", version(at)));
+  for (const ReleaseTrial& other : other_faults) {
+    if (other.standing == Standing::good) continue;
+    lines.push_back(fmt::format("the job's call {} ({}) {} in {}; bisect it by its id",
+                                call_id(other.result.recorded.call), other.result.recorded.summary,
+                                other.standing == Standing::bad ? "has another fault, which is not fixed"
+                                                                : "is at fault too, and could not be judged",
+                                version(newest_good)));
+  }
   if (is_offline) lines.emplace_back("only the releases at hand are known, and others may lie between them");
   if (found.comes_and_goes)
     lines.emplace_back("the fault comes and goes: a good release lies between bad ones");
@@ -141,7 +161,7 @@ BisectRun run_bisect(const store::Trace& trace, const Target& target, const Opti
   if (replay::needs_gpu(request) && here.machine.gpu.empty())
     throw CannotRun(
         "this call needs a GPU, and there is none; `cutape fetch` gets releases ahead of a run elsewhere");
-  BisectRun run{target.outcome.function.starts_with("cudnn") ? "cudnn" : "cublas", {}};
+  BisectRun run{library_of(target), {}};
   const Shelf shelf(releases::Wish{run.library, ""}.series(releases::cuda_of(trace)), options,
                     here.machine.library_version, wishes.is_offline);
   run.versions = shelf.versions;
@@ -177,6 +197,14 @@ BisectRun run_bisect(const store::Trace& trace, const Target& target, const Opti
   run.found =
       replay::bisect({newest + 1, judge, [&](int at) { return shelf.is_at_hand(at); },
                       bad.value_or(baseline ? newest : jobs.value_or(newest)), good, wishes.tries_all});
+  if (!run.found.first_fixed) return run;
+  for (const auto& [at, trial] : run.trials) {
+    if (trial.standing == Standing::good) run.newest_good = at;
+  }
+  for (const Target& other : wishes.other_faults) {
+    if (library_of(other) == run.library)
+      run.other_faults.push_back(try_release(trace, other, options_for(run.newest_good)));
+  }
   return run;
 }
 

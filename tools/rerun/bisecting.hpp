@@ -10,7 +10,8 @@ struct BisectWishes {
   std::string bad;
   double slower_percent = 0;  // if set, a release is bad if it is so much slower than the good one
   bool tries_all = false;
-  bool is_offline = false;  // only the releases at hand count
+  bool is_offline = false;                // only the releases at hand count
+  std::vector<Target> other_faults = {};  // of the job, which a fix of this one may leave
 };
 
 struct BisectRun {
@@ -24,6 +25,9 @@ struct BisectRun {
   std::map<int, ReleaseTrial> trials = {};
   replay::Bisection found = {};
   bool is_offline = false;
+  // If there is a fix, the job's other faults on the newest release that was good.
+  std::vector<ReleaseTrial> other_faults = {};
+  int newest_good = 0;
 };
 
 // Throws CannotRun, and fetches nothing, if the call needs a GPU and there is none.

@@ -1,6 +1,6 @@
 #include "tools/rerun/minimizing.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chrono>
 #include <set>
@@ -187,8 +187,11 @@ Digest recorded_call(const store::Trace& trace, const Node& call) {
 }  // namespace
 
 std::string text_of(const replay::Find& find) {
-  return fmt::format("{}: {}, {}", problem::Problem::of(*find.call).summary(), name_of(find.trial.verdict),
-                     first_line(find.trial.error));
+  const std::set<std::string> outputs = *replay::Symptom::of(find.trial).outputs;
+  const bool is_status = find.trial.verdict == Verdict::failed;
+  return fmt::format("{}: {}{}{}", problem::Problem::of(*find.call).summary(), name_of(find.trial.verdict),
+                     outputs.empty() ? "" : fmt::format(" in {}", fmt::join(outputs, ", ")),
+                     is_status ? " with " + find.trial.status : "");
 }
 
 MinimizeRun run_minimize(const store::Trace& trace, const Target& target, const Options& options,

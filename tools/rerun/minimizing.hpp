@@ -21,6 +21,7 @@ struct MinimizeRun {
 };
 
 // "attention bwd ...: non-finite, dK has 64 NaN ..."
+// It quotes none of the job's values.
 std::string text_of(const replay::Find& find);
 
 // At a limit it records the smallest call so far. Throws BadInput if the call does not fail.

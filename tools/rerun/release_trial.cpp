@@ -48,6 +48,15 @@ std::optional<replay::Request> default_request(replay::Request request) {
 
 }  // namespace
 
+Verdict verdict_on_release(const replay::Trial& trial) {
+  return is_declined(trial) ? Verdict::unsupported : trial.verdict;
+}
+
+std::string verdict_text(const replay::Trial& trial) {
+  return name_of(verdict_on_release(trial)) +
+         (trial.engine.empty() ? "" : ", " + replay::CandidateName::parse(trial.engine).text());
+}
+
 ReleaseTrial try_release(const store::Trace& trace, const Target& target, const Options& options) {
   Replayer replayer(trace, options);
   replay::Request request = request_for(trace, target, options);

@@ -14,6 +14,11 @@ struct ReleaseTrial {
   bool is_default_bad = false;
 };
 
+// A release may decline a call, which is no failure.
+replay::Verdict verdict_on_release(const replay::Trial& trial);
+// "non-finite, engine 6"
+std::string verdict_text(const replay::Trial& trial);
+
 // A release is bad if the fault shows with the job's candidate or with the default. One that declines the
 // call, or that fails otherwise than the job did, is skipped.
 ReleaseTrial try_release(const store::Trace& trace, const Target& target, const Options& options);

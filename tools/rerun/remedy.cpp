@@ -17,7 +17,7 @@ NodeRef padded(NodeRef call, std::string& what) {
       const NodeRef larger = each.name == name && size != each.size ? each.resized(size) : nullptr;
       if (!larger) continue;
       call = larger;
-      what += fmt::format("{} padded to {}, and ", name, size);
+      what += fmt::format("{} padded to {} and ", name, size);
     }
   }
   what += "packed rows";

@@ -191,6 +191,14 @@ const Operation* Graph::producer(std::int64_t uid) const {
   return found == operations.end() ? nullptr : &*found;
 }
 
+bool Graph::has_lengths() const {
+  return std::ranges::any_of(operations, [](const Operation& operation) {
+    return std::ranges::any_of(operation.ports, [](const Operation::Port& port) {
+      return port.row != nullptr && port.row->shortens;
+    });
+  });
+}
+
 bool Graph::is_consumed(std::int64_t uid) const {
   return std::ranges::any_of(operations, [&](const Operation& operation) {
     return std::ranges::any_of(operation.ports,

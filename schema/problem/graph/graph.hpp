@@ -60,6 +60,8 @@ struct Graph {
   [[nodiscard]] const GraphTensor* tensor(const Operation& operation, std::string_view role) const;
   [[nodiscard]] const Operation* producer(std::int64_t uid) const;
   [[nodiscard]] bool is_consumed(std::int64_t uid) const;
+  // Whether a tensor of lengths shortens its sequences.
+  [[nodiscard]] bool has_lengths() const;
   [[nodiscard]] const Operation* first(Operation::Group group) const;
   // `operation` must belong to Group::convolution.
   [[nodiscard]] Convolution convolution(const Operation& operation) const;

@@ -122,14 +122,6 @@ void apply_attention(Operand& operand, const Graph& graph, const Attention& atte
   }
 }
 
-bool has_lengths(const Graph& graph) {
-  return std::ranges::any_of(graph.operations, [](const Operation& operation) {
-    return std::ranges::any_of(operation.ports, [](const Operation::Port& port) {
-      return port.row != nullptr && port.row->shortens;
-    });
-  });
-}
-
 Operand describe(const Graph& graph, const GraphTensor& tensor, std::string path) {
   Operand operand = Operand::of(std::move(path), tensor.layout, plain_content(tensor.layout),
                                 graph.producer(tensor.uid) != nullptr);
@@ -137,7 +129,7 @@ Operand describe(const Graph& graph, const GraphTensor& tensor, std::string path
   operand.alignment = tensor.alignment;
   operand.uid = tensor.uid;
   operand.read = !operand.written;
-  operand.partial = (tensor.ragged_offsets || has_lengths(graph)) && tensor.layout.count() > 1;
+  operand.partial = (tensor.ragged_offsets || graph.has_lengths()) && tensor.layout.count() > 1;
   for (const Operation& operation : graph.operations) {
     for (const Operation::Port& port : operation.ports) {
       if (port.uid == tensor.uid) apply_port(operand, graph, operation, port);

@@ -29,12 +29,16 @@ def tensor(uid, kind, heads, rows, width, step=1):
     layout = (902, 3, 1, heads, rows, width), (903, 3, *strides, 1)
     return finished(17, (900, 3, 16), (901, 1, kind), *layout, (906, 3, uid))
 
-def attention(backward=1, kind=9, queries=64, keys=64, heads=2, qk=64, vo=64, step=1, lengths=0, captured=0):
+def attention(
+    backward=1, kind=9, queries=64, keys=64, heads=2, qk=64, vo=64, step=1, lengths=0, captured=0, bias=0
+):
     q, o = ((kind, 8, queries, width) for width in (qk, vo))
     k, v = ((kind, heads, keys, width) for width in (qk, vo))
     shapes = dict(enumerate((q, k, v, o, (0, 8, queries, 1, step)), 2851 if backward else 2800))
     if backward:
         shapes.update({2859: q, 2860: k, 2861: v, 2862: o})
+    if bias:
+        shapes[2875] = (kind, 8, queries, keys)
     if lengths:
         shapes.update(dict.fromkeys((2857, 2858), (4, 1, 1, 1)))
     node = finished(43 if backward else 41, *((uid, 15, tensor(uid, *each)) for uid, each in shapes.items()))
@@ -57,7 +61,7 @@ request 628: keys=64 | keys=192 | kind=DATA_HALF
     keys=128 | keys=96 | backward=0 | kind=DATA_E4M3
 dK and dV: queries=1
     queries=2 | backward=0 | kind=DATA_E4M3
-release 1.16.0: keys=80 captured=1
+release 1.16.0: keys=80 captured=1 | bias=1
     keys=128 | captured=0 | lengths=1 | backward=0 | kind=DATA_E4M3
 request 304: step=2
     step=1 | backward=0
@@ -170,6 +174,20 @@ def test_calls_that_miss_one_condition_get_no_note(words, tmp_path):
     row, ((call, *_), misses) = row_of(words), CASES[words]
     for number, miss in enumerate(misses):
         assert not noted(recorded(tmp_path / str(number), row, f"{call} {miss}"), row), miss
+
+
+def test_a_capture_after_a_warm_up_counts(tmp_path):
+    trace, _ = record_script(tmp_path, f"{ATTENTION}\nattention(keys=80)\nattention(keys=80, captured=1)")
+    assert noted(trace, row_of("release 1.16.0"))
+
+
+def test_a_symptom_without_its_tensors_is_not_denied(tmp_path):
+    bundle = tmp_path / "fault.tar.gz"
+    cutape_json("bundle", fixture("attention_backward_nan", tmp_path), "--cpu", "-o", bundle)
+    (finding,) = (
+        each for each in cutape_json("diagnose", bundle)["findings"] if each["rule"] == "known-fault"
+    )
+    assert (finding["severity"], "shows, but the reference has not" in finding["message"]) == ("note", True)
 
 
 def test_the_attention_fault_is_known_and_its_symptom_shows(tmp_path):

@@ -32,7 +32,7 @@ def test_a_large_product_off_the_tensor_cores_is_a_note(kind, m, k, compute, wor
     )
 
 
-@pytest.mark.parametrize(("kind", "what"), [("FP32", "TF32"), ("FP16", "m padded to 4104, and packed rows")])
+@pytest.mark.parametrize(("kind", "what"), [("FP32", "TF32"), ("FP16", "m padded to 4104 and packed rows")])
 def test_replay_times_the_remedy(kind, what, tmp_path):
     trace, _ = record_script(
         tmp_path, PRODUCT.format(kind=kind, m=4097, k=3000, compute=68), FAKE_IDLE=1, timeout=20

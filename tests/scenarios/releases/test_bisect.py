@@ -164,3 +164,15 @@ def test_a_release_with_another_fault_is_skipped(wheels, cache, tmp_path):
     fault = f"{FUNCTION}=crash:version=92600,{FUNCTION}=nan:version<92400"
     answer = bisected(job(tmp_path, CLASSIC).trace, wheels, cache, fault)
     assert (answer["first_fixed"], answer["skipped"]) == ("9.24.0", ["9.26.0"])
+
+
+@pytest.mark.parametrize(("until", "standing"), [(":version<92400", "good"), ("", "bad")])
+def test_a_fix_is_not_taken_for_that_of_the_job_s_other_fault(until, standing, wheels, cache, tmp_path):
+    fault = f"{FUNCTION}=nan:version<92400,cudnnBackendExecute=nan{until}"
+    trace = job(tmp_path, CLASSIC, GRAPH, flags=["--watch"], FAKE_FAULT=fault).trace
+    answer = bisected(trace, wheels, cache, fault)
+    assert (answer["first_fixed"], [each["standing"] for each in answer["other_faults"]]) == (
+        "9.24.0",
+        [standing],
+    )
+    assert any("not fixed in 9.26.0" in line for line in answer["conclusions"]) == (standing == "bad")

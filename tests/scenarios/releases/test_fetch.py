@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -93,3 +94,15 @@ def test_a_real_wheel_reproduces_a_failure_that_needs_no_gpu(tmp_path):
     record(trace, PROGRAMS / "host_failure_job", "output_shape", env=NO_GPU)
     (trial,) = cutape_json("replay", trace, "--libs", "cudnn==9.14", env=NO_GPU, timeout=900)["trials"]
     assert (trial["library_version"], trial["reproduced"]) == ("9.14.0", True)
+
+
+def test_the_system_s_copy_of_the_same_release_is_no_borrowed_part(tmp_path):
+    trace = tmp_path / "job.db"
+    record(trace, PROGRAMS / "host_failure_job", "output_shape", env=NO_GPU)
+    (folder,) = cutape_json("fetch", "cudnn==9.14", "--for", trace, timeout=900)["folders"]
+    # As in NVIDIA's system packages, whose names cuDNN tries before the wheel's.
+    shutil.copy(f"{folder}/nvidia/cudnn/lib/libcudnn_graph.so.9", tmp_path / "libcudnn_graph.so.9.14.0")
+    env = NO_GPU | {"LD_LIBRARY_PATH": tmp_path, "LD_DEBUG": "files", "LD_DEBUG_OUTPUT": tmp_path / "loader"}
+    (trial,) = cutape_json("replay", trace, "--libs", "cudnn==9.14", env=env)["trials"]
+    assert any(f"init: {tmp_path}/libcudnn_graph" in log.read_text() for log in tmp_path.glob("loader.*"))
+    assert [line for line in trial["differences"] if "elsewhere" in line] == []

@@ -28,8 +28,8 @@ class Condition {
   explicit Condition(const json& row)
       : name_(row.at(0)), test_(row.at(1)), value_(row.at(2)), trait_(&trait_named(name_)) {}
 
-  [[nodiscard]] bool holds(const Case& each) const {
-    const json fact = (*trait_)(each);
+  [[nodiscard]] bool holds(const Case& each, const store::Trace& trace) const {
+    const json fact = (*trait_)(each, trace);
     if (fact.is_null()) return false;
     if (test_ == "is one of") return is_among(value_, fact);
     if (test_ == "is not") return fact != value_;
@@ -78,14 +78,18 @@ std::vector<KnownFault> read_faults() {
   return all;
 }
 
+enum class Showing : std::uint8_t { nothing, unjudged, symptom };
+
 // Only evidence against this very call counts, and for NaN only if it is in the outputs that the fault
 // spoils.
-bool shows_symptom(const Evidence& evidence, const Case& each, const json& row) {
+Showing showing_of(const Evidence& evidence, const Case& each, const json& row) {
   if (row.at("symptom") == "a fault on the GPU")
-    return each.status_has("EXECUTION_FAILED") && !each.on_dead_context();
-  const auto is_proof = [&](const Finding& finding) {
-    return finding.rule == "non-finite" && finding.fault == Fault::library &&
-           finding.call == each.outcome.call;
+    return each.status_has("EXECUTION_FAILED") && !each.on_dead_context() ? Showing::symptom
+                                                                          : Showing::nothing;
+  const auto is_found = [&](Fault fault) {
+    return std::ranges::any_of(evidence.found, [&](const Finding& finding) {
+      return finding.rule == "non-finite" && finding.fault == fault && finding.call == each.outcome.call;
+    });
   };
   const auto has_output = [&](const Damaged& damaged) {
     if (damaged.inspected->event.call != each.outcome.call) return false;
@@ -94,22 +98,27 @@ bool shows_symptom(const Evidence& evidence, const Case& each, const json& row) 
              std::ranges::count(damaged.inspection().damaged_outputs, tensor.key, &DamagedTensor::key) > 0;
     });
   };
-  return std::ranges::any_of(evidence.found, is_proof) && std::ranges::any_of(evidence.episodes, has_output);
+  if (std::ranges::none_of(evidence.episodes, has_output)) return Showing::nothing;
+  return is_found(Fault::library)   ? Showing::symptom
+         : is_found(Fault::unknown) ? Showing::unjudged
+                                    : Showing::nothing;
 }
 
 Finding finding_of(const Evidence& evidence, const Case& each, const KnownFault& fault,
                    const std::string& version) {
   const json& row = fault.row;
-  const bool shows = shows_symptom(evidence, each, row);
+  constexpr std::array sentences = {"Nothing shows that it struck.",
+                                    "That symptom shows, but the reference has not judged the call.",
+                                    "That symptom shows."};
+  const Showing showing = showing_of(evidence, each, row);
   std::vector<std::string> conditions;
   for (const Condition& condition : fault.conditions) conditions.push_back(condition.text());
   Finding finding{
-      shows ? Severity::error : Severity::note,
+      showing == Showing::symptom ? Severity::error : Severity::note,
       Fault::library,
       fmt::format("{} meets the conditions of a known fault that {} {} may have, which gives {}. {}",
                   each.title(), row.at("library").get<std::string>(), version,
-                  row.at("symptom").get<std::string>(),
-                  shows ? "That symptom shows." : "Nothing shows that it struck."),
+                  row.at("symptom").get<std::string>(), sentences.at(static_cast<std::size_t>(showing))),
       {fmt::format("{}", fmt::join(conditions, "; "))},
       row.at("fixed").is_null() ? fmt::format("its source names no fix; `{}` looks for one",
                                               evidence.command("bisect", each.outcome.call))
@@ -135,8 +144,9 @@ Findings known_fault(const Evidence& evidence) {
     if (file == nullptr || file->version.empty() || !fault.is_in(file->version, capability)) continue;
     std::optional<Finding> gravest;
     for (const Case& each : evidence.computations) {
-      if (!std::ranges::all_of(fault.conditions,
-                               [&](const Condition& condition) { return condition.holds(each); }) ||
+      if (!std::ranges::all_of(
+              fault.conditions,
+              [&](const Condition& condition) { return condition.holds(each, evidence.trace); }) ||
           !each.is_understood())
         continue;
       Finding finding = finding_of(evidence, each, fault, file->version);

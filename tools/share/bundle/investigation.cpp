@@ -57,10 +57,8 @@ class Investigation {
                                 problem::Problem::of(*run.smallest.specimen.call).summary(),
                                 run.smallest.is_complete ? "" : ", for a minute"));
     for (const std::string& line : run.smallest.mattered) add("matters", line);
-    // A reason may quote the job's values, so only verdicts go into the lines.
     for (const replay::Find& find : run.smallest.finds)
-      add("another failure, met while shrinking",
-          problem::Problem::of(*find.call).summary() + " is " + name_of(find.trial.verdict));
+      add("another failure, met while shrinking", rerun::text_of(find));
   }
 
   void try_synthetic_data() {
@@ -81,8 +79,14 @@ class Investigation {
     std::map<Verdict, std::set<std::string, bool (*)(const std::string&, const std::string&)>> names;
     for (const replay::SweepTrial& trial : sweep.trials)
       names.try_emplace(trial.verdict, is_older_version).first->second.insert(trial.candidate.bare().text());
-    for (const auto& [verdict, own] : names)
-      add("candidates, " + name_of(verdict), fmt::format("{}", fmt::join(own, ", ")));
+    // An engine that declines some of its knobs runs with others.
+    for (const replay::SweepTrial& trial : sweep.trials) {
+      if (trial.verdict != Verdict::unsupported && names.contains(Verdict::unsupported))
+        names.at(Verdict::unsupported).erase(trial.candidate.bare().text());
+    }
+    for (const auto& [verdict, own] : names) {
+      if (!own.empty()) add("candidates, " + name_of(verdict), fmt::format("{}", fmt::join(own, ", ")));
+    }
     const replay::SynthesizedRules rules =
         replay::synthesize_rules(*rerun::swept_call(trace_, target_.outcome), sweep);
     if (rules.rules.empty()) add("workaround", "none by steering: " + rules.why_none);
@@ -95,8 +99,8 @@ class Investigation {
     const rerun::BisectRun run = rerun::run_bisect(trace_, target_, options_, {"", "", 0, true, true});
     for (const auto& [at, trial] : run.trials) {
       const std::string verdicts =
-          name_of(trial.result.trial.verdict) +
-          (trial.by_default ? ", and by default " + name_of(trial.by_default->trial.verdict) : "");
+          rerun::verdict_text(trial.result.trial) +
+          (trial.by_default ? "; by default " + rerun::verdict_text(trial.by_default->trial) : "");
       add("release " + run.versions.at(at),
           trial.standing == replay::Standing::good
               ? "passes"
@@ -111,7 +115,8 @@ class Investigation {
                                                  "replanning",      "workspace-starved", "incomplete"};
     std::set<std::string> said;
     for (const diagnose::Finding& finding : diagnose::diagnose(trace_))
-      said.insert(fmt::format("{} [{}]{}", name_of(finding.severity), finding.rule,
+      said.insert(fmt::format("{} [{}] (fault: {}){}", name_of(finding.severity), finding.rule,
+                              name_of(finding.fault),
                               quotable.contains(finding.rule) ? " " + finding.message : ""));
     for (const std::string& line : said) add("in the whole run", line);
   }

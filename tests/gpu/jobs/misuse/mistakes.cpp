@@ -137,7 +137,9 @@ bool workspace_shared_by_streams() {
   bool is_right = true;
   for (int round = 0; round < 20; ++round) {
     for (int turn = 0; turn < 4; ++turn) (turn % 2 == 0 ? left : right).run(winograd, scratch, bytes);
-    is_right = std::fabs(fetch(left.y + 57) - 576) < 30 && is_right;
+    for (const int at : {57, 7 * 64 * 56 * 56 + 57, 15 * 64 * 56 * 56 + 57})
+      is_right =
+          std::fabs(fetch(left.y + at) - 576) < 30 && std::fabs(fetch(right.y + at) - 1728) < 90 && is_right;
   }
   return is_right;
 }
