@@ -21,8 +21,8 @@ def test_the_readme_takes_the_attention_fault_to_a_bundle(tmp_path):
     )
     path = f"{BUILD / 'bin'}:{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
     results = {}
-    # bisect would download releases.
-    for line in re.findall("(?m)^cutape (?!bisect).*", block):
+    # test_gpu_releases.py has the commands that download releases.
+    for line in re.findall("(?m)^cutape (?!bisect|.*==).*", block):
         # Each question of the README starts afresh.
         for output in re.findall(r"-o (\S+)", line):
             (tmp_path / output).unlink(missing_ok=True)
@@ -34,7 +34,7 @@ def test_the_readme_takes_the_attention_fault_to_a_bundle(tmp_path):
         if line.split()[1] == "record" and result.returncode == 0:
             pytest.skip("this cuDNN or GPU does not have the fault")
     assert "the fingerprints of 2 calls were compared" in results.pop("diff").stdout
-    assert "--watch" in results.pop("diagnose").stdout
+    assert "[non-finite]" in results.pop("diagnose").stdout
     assert {verb: result.returncode for verb, result in results.items()} == {
         "record": 1,
         "replay": 1,
