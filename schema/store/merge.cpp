@@ -97,13 +97,18 @@ bool merge_into(const Database& database, const std::filesystem::path& other) {
     return !is_among(table, " chunk chunk_use trial timing ") ||
            database.prepare("SELECT 1 FROM other.sqlite_master WHERE name = ?").with(table).next();
   };
+  // A replay's conclusion is about one whole trace, so its times do not outlast a join of two.
+  if (database.prepare("SELECT 1 FROM temp.newer, main.process").next())
+    database.execute("DELETE FROM main.timing");
+  else if (has("timing") && database.prepare("SELECT 1 FROM other.timing").next())
+    database.execute("DELETE FROM main.timing; INSERT OR IGNORE INTO main.timing SELECT * FROM other.timing");
   for (const std::int64_t process : replaced) remove_process(database, process);
   for (const auto& [table, owner] : process_tables) {
     if (has(table))
       database.execute(fmt::format(
           "INSERT OR IGNORE INTO main.{0} SELECT * FROM other.{0} WHERE {1} IN temp.newer", table, owner));
   }
-  for (const char* table : {"run", "node", "field", "call", "symbol", "chunk", "trial", "timing"}) {
+  for (const char* table : {"run", "node", "field", "call", "symbol", "chunk", "trial"}) {
     if (has(table))
       database.execute(fmt::format("INSERT OR IGNORE INTO main.{0} SELECT * FROM other.{0}", table));
   }
@@ -111,7 +116,6 @@ bool merge_into(const Database& database, const std::filesystem::path& other) {
   database.execute(R"(
     INSERT OR IGNORE INTO main.environment SELECT * FROM other.environment WHERE owner IN (SELECT id FROM other.run);
     INSERT OR IGNORE INTO main.gap SELECT * FROM other.gap WHERE process NOT IN (SELECT id FROM other.process);
-    DELETE FROM main.timing WHERE replay_ns < (SELECT max(replay_ns) FROM main.timing);
     DROP TABLE temp.newer;
     COMMIT;
     DETACH other)");

@@ -414,11 +414,12 @@ std::vector<Timing> Trace::timings() const {
   std::vector<Timing> all;
   if (!has_table("timing")) return all;
   Statement row = database_.prepare(
-      "SELECT side, call, release, gpu, verdict, gpu_ns, change, as_in_job, conclusion FROM timing ORDER BY "
+      "SELECT side, call, release, gpu, verdict, gpu_ns, change, exact, at_home, conclusion FROM timing "
+      "ORDER BY "
       "side");
   while (row.next()) {
     all.push_back({row.integer(), static_cast<Digest>(row.integer()), row.text(), row.text(), row.text(),
-                   row.optional_integer(), row.text(), row.integer() != 0, row.text()});
+                   row.optional_integer(), row.text(), row.integer() != 0, row.integer() != 0, row.text()});
   }
   return all;
 }

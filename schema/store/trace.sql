@@ -206,7 +206,6 @@ CREATE TABLE IF NOT EXISTS trial (
 
 CREATE TABLE IF NOT EXISTS timing (
   -- One call on one release, in the latest `cutape replay --all`. A trace may lack this table.
-  replay_ns INTEGER NOT NULL,  -- when the replay ended
   side INTEGER NOT NULL,       -- which of its --libs, from 0
   call INTEGER NOT NULL,
   release TEXT NOT NULL,
@@ -214,9 +213,10 @@ CREATE TABLE IF NOT EXISTS timing (
   verdict TEXT NOT NULL,
   gpu_ns INTEGER,              -- of one run; NULL if it has no time
   change TEXT NOT NULL,        -- against side 0: none, slower or faster
-  as_in_job INTEGER NOT NULL,  -- 1 if it ran on the job's release, with the job's engine or algorithm
+  exact INTEGER NOT NULL,      -- 1 if it ran with the job's engine or algorithm
+  at_home INTEGER NOT NULL,    -- 1 if it ran on the job's release, driver and model of GPU
   conclusion TEXT NOT NULL,    -- of the side
-  PRIMARY KEY (replay_ns, side, call)
+  PRIMARY KEY (side, call)
 );
 
 CREATE VIEW IF NOT EXISTS calls AS

@@ -35,13 +35,12 @@ void leave_trial(const std::filesystem::path& trace, const StoredTrial& trial) {
 }
 
 void leave_timings(const std::filesystem::path& trace, std::span<const Timing> timings) {
-  const std::int64_t now = now_ns();
-  leave_part(trace, fmt::format("timings-{}", now), [&](const Database& database) {
+  leave_part(trace, fmt::format("timings-{}", now_ns()), [&](const Database& database) {
     database.execute("BEGIN");
     Statement insert = database.prepare("INSERT OR IGNORE INTO timing VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
     for (const Timing& each : timings)
-      insert.run(now, each.side, each.call, each.release, each.gpu, each.verdict, each.gpu_ns, each.change,
-                 each.is_as_in_job, each.conclusion);
+      insert.run(each.side, each.call, each.release, each.gpu, each.verdict, each.gpu_ns, each.change,
+                 each.is_exact, each.is_at_home, each.conclusion);
     database.execute("COMMIT");
   });
 }

@@ -28,7 +28,8 @@ struct Timing {
   std::string verdict;
   std::optional<std::int64_t> gpu_ns;
   std::string change;
-  bool is_as_in_job = false;
+  bool is_exact = false;
+  bool is_at_home = false;
   std::string conclusion;
 };
 

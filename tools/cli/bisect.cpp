@@ -21,21 +21,25 @@ Phrase cell_of(const replay::Trial& trial) {
   return {rerun::verdict_text(trial), verdict_phrase(rerun::verdict_on_release(trial)).tone};
 }
 
+Json json_of(const rerun::BisectRun& run, int at, const rerun::ReleaseTrial& trial) {
+  Json json = trials::trial_json(trial.result);
+  json.update({{"release", run.versions.at(at)},
+               {"standing", standing_phrase(trial.standing).text},
+               {"cause", or_null(store::unless_empty(trial.reason))},
+               {"default", trial.by_default ? trials::trial_json(*trial.by_default) : Json()}});
+  return json;
+}
+
 Json json_of(const rerun::BisectRun& run) {
   Json all = Json::array();
   Json skipped = Json::array();
   for (const auto& [at, trial] : run.trials) {
-    all.push_back(trials::trial_json(trial.result));
-    all.back().update({{"release", run.versions.at(at)},
-                       {"standing", standing_phrase(trial.standing).text},
-                       {"cause", or_null(store::unless_empty(trial.reason))},
-                       {"default", trial.by_default ? trials::trial_json(*trial.by_default) : Json()}});
+    all.push_back(json_of(run, at, trial));
     if (trial.standing == Standing::skipped) skipped.push_back(run.versions.at(at));
   }
   Json others = Json::array();
-  for (const rerun::ReleaseTrial& trial : run.other_faults) {
-    others.push_back(trials::trial_json(trial.result));
-    others.back()["standing"] = standing_phrase(trial.standing).text;
+  for (const auto& other : run.other_faults) {
+    for (const auto& [at, trial] : other) others.push_back(json_of(run, at, trial));
   }
   const auto version = [&](const std::optional<int>& at) {
     return or_null(store::unless_empty(run.version(at)));
@@ -82,8 +86,9 @@ int bisect(const BisectOptions& options) {
       print_sentence("that is for this graph; on another release the framework may build another");
   }
   if (run.found.first_bad) return problem_found;
-  return std::ranges::any_of(run.trials,
-                             [](const auto& each) { return each.second.standing == Standing::good; })
+  return run.obstacle.empty() &&
+                 std::ranges::any_of(run.trials,
+                                     [](const auto& each) { return each.second.standing == Standing::good; })
              ? done
              : cannot_run;
 }

@@ -127,8 +127,8 @@ class CommandLine : public Parser {
         ->envname(journal::max_size_variable);
     command
         .add_option("--journal-dir", record_.journal_folder,
-                    "A node-local folder for journals; by default one is chosen only if the trace is on a "
-                    "network disk")
+                    "A node-local folder for journals; by default one is chosen if the trace is on a "
+                    "network disk, ZFS or the like")
         ->type_name("DIR")
         ->envname(journal::journal_folder_variable);
     command.add_flag("--blame", record_.blame,

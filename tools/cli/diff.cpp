@@ -145,8 +145,9 @@ void suggest_times(const std::vector<diagnose::Difference>& found, const diagnos
       commands.push_back("`" + command_text({"replay", run == 0 ? options.good : options.bad}) + " --all`");
   }
   if (!commands.empty())
-    print(fmt::format("For GPU times of both sides, first run {} on that run's own release.",
-                      fmt::join(commands, " and ")));
+    print(
+        fmt::format("For GPU times of both sides, first run {} with that run's own release, driver and GPU.",
+                    fmt::join(commands, " and ")));
 }
 
 }  // namespace

@@ -125,6 +125,13 @@ Skipped leave_out(const store::Trace& trace, std::vector<choice::Target>& calls)
   return skipped;
 }
 
+// A target has only the worst way in which its call ended, and the job spent time on all of them.
+void count_every_outcome(const store::Trace& trace, std::vector<choice::Target>& calls) {
+  std::map<Digest, std::int64_t> counts;
+  for (const store::Outcome& outcome : trace.outcomes()) counts[outcome.call] += outcome.count;
+  for (choice::Target& target : calls) target.outcome.count = counts[target.outcome.call];
+}
+
 void print_skipped(const Skipped& skipped) {
   for (const auto& [reason, calls] : skipped)
     print_note(fmt::format(
@@ -132,9 +139,16 @@ void print_skipped(const Skipped& skipped) {
         calls.size() == 1 ? "call " + call_id(calls.front()) : counted(std::ssize(calls), "call"), reason));
 }
 
+// A trace with tensors takes a while to write, so the results go out first.
+void keep_times(const std::vector<rerun::Column>& columns, const ReplayOptions& options) {
+  std::fflush(stdout);
+  if (options.all) trials::keep_times(store::trace_named(options.trace), columns, print_note);
+}
+
 int print_releases(const std::vector<rerun::Column>& columns, Json json, const ReplayOptions& options) {
   json.update(columns_json(columns));
   options.json ? print_json(json) : print_columns(columns);
+  keep_times(columns, options);
   std::vector<Comparison> results;
   for (const rerun::Column& column : columns) {
     for (const rerun::Cell& cell : column.cells) results.push_back(cell.result);
@@ -156,6 +170,7 @@ int replay(const ReplayOptions& options) {
       rerun_options(options, options.libraries.empty() ? "" : options.libraries.front());
   const rerun::Checking checking{options.check, options.cpu, options.check_seconds};
   std::vector<choice::Target> calls = chosen ? std::vector{targets.of(*chosen)} : targets.all();
+  count_every_outcome(trace, calls);
   if (chosen && options.device == "all")
     return print_cards(replay_on_all_cards(trace, calls.front(), how, checking), *chosen, options);
   const Skipped skipped = chosen ? Skipped{} : leave_out(trace, calls);
@@ -164,14 +179,12 @@ int replay(const ReplayOptions& options) {
   if (has_columns && !calls.empty()) {
     const std::vector<rerun::Column> columns =
         compare_releases(trace, calls, how, options.libraries, checking);
-    if (options.all) trials::keep_times(trace.path(), columns, print_note);
     return print_releases(columns, json, options);
   }
   const std::vector<Comparison> results =
       options.device.empty()
           ? replay_calls(trace, calls, how, checking)
           : std::vector{replay_on_card(trace, calls.front(), how, checking, card_number(options.device))};
-  if (options.all) trials::keep_times(trace.path(), {rerun::column_of(results)}, print_note);
   if (options.json) {
     for (const Comparison& result : results) json["trials"].push_back(trials::trial_json(result));
     print_json(json);
@@ -183,6 +196,7 @@ int replay(const ReplayOptions& options) {
   } else {
     print_trials(results, options.seed);
   }
+  keep_times({rerun::column_of(results)}, options);
   return exit_code(results, options.all);
 }
 

@@ -14,7 +14,7 @@ PairedTimes paired_times(const store::Trace& good, const store::Trace& bad) {
     const store::Trace& trace = run == 0 ? good : bad;
     std::map<Digest, double> us;
     for (const store::Timing& each : trace.timings()) {
-      if (!each.is_as_in_job || !each.gpu_ns) continue;
+      if (!each.is_exact || !each.is_at_home || !each.gpu_ns) continue;
       us.try_emplace(each.call, static_cast<double>(*each.gpu_ns) / 1e3);
       found.gpus.at(run) = each.gpu;
     }

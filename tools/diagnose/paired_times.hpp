@@ -15,7 +15,7 @@ struct PairedTime {
 };
 
 struct PairedTimes {
-  // The GPU that timed each side. Empty if no call was timed on the job's release with the job's candidate.
+  // The GPU that timed each side. Empty if no call was timed as and where the job ran it.
   std::array<std::string, 2> gpus;
   // Those whose difference weighs most in the bad run come first.
   std::vector<PairedTime> problems;

@@ -106,7 +106,7 @@ std::vector<std::string> Cache::cached_versions(const Series& series) const {
   return versions;
 }
 
-std::vector<std::string> Cache::known_versions(const Series& series) const {
+Known Cache::known_versions(const Series& series) const {
   std::vector<std::string> versions = cached_versions(series);
   try {
     std::ranges::move(offered_versions(series), std::back_inserter(versions));
@@ -117,10 +117,11 @@ std::vector<std::string> Cache::known_versions(const Series& series) const {
                       "of wheels in PIP_FIND_LINKS",
                       failure.what()));
     note_(fmt::format("{}; only the releases in the cache are known", failure.what()));
+    return {versions, true};
   }
   std::ranges::sort(versions, is_older_version);
   versions.erase(std::ranges::unique(versions).begin(), versions.end());
-  return versions;
+  return {versions};
 }
 
 std::string Cache::resolve(const Wish& wish, const Series& series) const {
@@ -128,7 +129,7 @@ std::string Cache::resolve(const Wish& wish, const Series& series) const {
     return !starts_with_version(version, wish.version);
   };
   std::vector<std::string> versions = cached_versions(series);
-  if (std::ranges::all_of(versions, is_other)) versions = known_versions(series);
+  if (std::ranges::all_of(versions, is_other)) versions = known_versions(series).versions;
   if (wish.is_latest()) return versions.back();
   if (std::ranges::all_of(versions, is_other))
     throw BadInput(fmt::format("{} has no release {}; it has {}", series.package(), wish.version,

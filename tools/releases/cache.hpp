@@ -16,6 +16,11 @@ struct Cached {
   std::filesystem::file_time_type used = {};
 };
 
+struct Known {
+  std::vector<std::string> versions;
+  bool is_cache_only = false;
+};
+
 class Cache {
  public:
   using Listener = std::function<void(std::string_view)>;
@@ -28,7 +33,7 @@ class Cache {
   [[nodiscard]] std::vector<std::string> cached_versions(const Series& series) const;
   // Those and the ones that pip offers, oldest first. If pip offers none, it says so and goes on with the
   // cache.
-  [[nodiscard]] std::vector<std::string> known_versions(const Series& series) const;
+  [[nodiscard]] Known known_versions(const Series& series) const;
   // The newest version that meets the wish. Unless that is "latest", pip is asked only if the cache has none.
   [[nodiscard]] std::string resolve(const Wish& wish, const Series& series) const;
 

@@ -8,6 +8,7 @@
 #include "replay/execute/admission.hpp"
 #include "schema/model/error.hpp"
 #include "schema/text/versions.hpp"
+#include "tools/diagnose/diagnose.hpp"
 
 namespace cutape::rerun {
 namespace {
@@ -23,8 +24,9 @@ class Shelf {
         installed_(std::move(installed)),
         libraries_(options.libraries) {
     const std::vector<std::string> cached = cache_.cached_versions(series_);
-    for (const std::string& build : is_offline ? cached : cache_.known_versions(series_))
-      builds_[releases::without_build(build)] = build;
+    const releases::Known known = is_offline ? releases::Known{cached, true} : cache_.known_versions(series_);
+    is_cache_only = known.is_cache_only;
+    for (const std::string& build : known.versions) builds_[releases::without_build(build)] = build;
     for (const std::string& build : cached)
       builds_[*at_hand_.insert(releases::without_build(build)).first] = build;
     if (!installed_.empty()) builds_.try_emplace(*at_hand_.insert(installed_).first);
@@ -57,6 +59,7 @@ class Shelf {
   }
 
   std::vector<std::string> versions;
+  bool is_cache_only = false;
 
  private:
   releases::Series series_;
@@ -66,10 +69,6 @@ class Shelf {
   std::map<std::string, std::string> builds_;
   std::set<std::string> at_hand_;
 };
-
-std::string library_of(const Target& target) {
-  return target.outcome.function.starts_with("cudnn") ? "cudnn" : "cublas";
-}
 
 // A call may have two faults at once, so one of the spoilt outputs is enough.
 bool shows(const replay::Trial& trial, replay::Symptom symptom) {
@@ -95,61 +94,36 @@ void keep_to_one_fault(ReleaseTrial& trial, std::optional<replay::Symptom>& symp
   trial.reason = "it fails in another way: " + trial.reason;
 }
 
-std::string beginning_of(const BisectRun& run) {
-  const std::string first = run.version(run.found.first_bad);
-  if (run.found.last_good)
-    return fmt::format("last good {}, first bad {}", run.version(run.found.last_good), first);
-  return fmt::format("first bad {}, {}", first,
-                     run.found.first_bad == 0 ? "and no older one is known here"
-                                              : "and no older one that was tried is good");
+// What diagnose says of the call, which decides what a release's verdict on it means.
+void note_findings(const store::Trace& trace, const Target& target, BisectRun& run) {
+  const std::vector<diagnose::Finding> findings = diagnose::diagnose(trace);
+  const diagnose::Finding* finding = diagnose::explanation_of(findings, target.outcome);
+  const bool is_named = finding != nullptr && finding->call == target.outcome.call;
+  run.failed_in_job = target.outcome.really_failed() || is_named;
+  if (is_named && finding->fault == diagnose::Fault::arguments)
+    run.jobs_mistake =
+        fmt::format("the job's own arguments are at fault, which no release is to blame for: [{}] {}",
+                    finding->rule, finding->message);
 }
 
-std::string end_of(const BisectRun& run) {
-  if (run.found.first_fixed) return "first fixed " + run.version(run.found.first_fixed);
-  const auto& [at, last] = *run.trials.rbegin();
-  return last.standing == Standing::bad
-             ? fmt::format("not fixed in {}, the newest that was tried", run.versions.at(at))
-             : "no newer release that was tried is good";
-}
-
-// The first release from which the job's candidate is still bad, but the library's own choice no longer is.
-std::optional<int> first_avoiding(const BisectRun& run) {
-  bool was_chosen = false;
+// Each is tried on the release with the fix, and unless it passes there on the newest good one too.
+void try_other_faults(const store::Trace& trace, const std::vector<Target>& others, const auto& options_for,
+                      BisectRun& run) {
+  std::set<int> releases = {*run.found.first_fixed};
   for (const auto& [at, trial] : run.trials) {
-    if (was_chosen && trial.standing == Standing::bad && trial.by_default &&
-        trial.by_default->trial.verdict == replay::Verdict::passed)
-      return at;
-    was_chosen = was_chosen || trial.is_default_bad;
+    if (trial.standing == Standing::good) releases = {*run.found.first_fixed, at};
   }
-  return std::nullopt;
+  for (const Target& other : others) {
+    std::map<int, ReleaseTrial>& trials = run.other_faults.emplace_back();
+    for (const int at : releases) {
+      if (trials.emplace(at, try_release(trace, other, options_for(at))).first->second.standing ==
+          Standing::good)
+        break;
+    }
+  }
 }
 
 }  // namespace
-
-std::vector<std::string> BisectRun::conclusions() const {
-  std::vector<std::string> lines;
-  if (found.first_bad) lines = {beginning_of(*this), end_of(*this)};
-  if (!found.first_bad) lines = {"no release that was tried is bad"};
-  if (const std::optional<int> at = first_avoiding(*this))
-    lines.push_back(
-        fmt::format("in {} the fault is still there, and is merely no longer chosen", version(at)));
-  for (const ReleaseTrial& other : other_faults) {
-    if (other.standing == Standing::good) continue;
-    lines.push_back(fmt::format("the job's call {} ({}) {} in {}; bisect it by its id",
-                                call_id(other.result.recorded.call), other.result.recorded.summary,
-                                other.standing == Standing::bad ? "has another fault, which is not fixed"
-                                                                : "is at fault too, and could not be judged",
-                                version(newest_good)));
-  }
-  if (is_offline) lines.emplace_back("only the releases at hand are known, and others may lie between them");
-  if (found.comes_and_goes)
-    lines.emplace_back("the fault comes and goes: a good release lies between bad ones");
-  if (const auto untried = std::ssize(versions) - std::ssize(trials); untried > 0)
-    lines.push_back(
-        fmt::format("{} of {} releases were not tried, and a fault can come and go; --every tries all",
-                    untried, versions.size()));
-  return lines;
-}
 
 BisectRun run_bisect(const store::Trace& trace, const Target& target, const Options& options,
                      const BisectWishes& wishes) {
@@ -161,11 +135,13 @@ BisectRun run_bisect(const store::Trace& trace, const Target& target, const Opti
   if (replay::needs_gpu(request) && here.machine.gpu.empty())
     throw CannotRun(
         "this call needs a GPU, and there is none; `cutape fetch` gets releases ahead of a run elsewhere");
-  BisectRun run{library_of(target), {}};
+  BisectRun run{target.outcome.function.starts_with("cudnn") ? "cudnn" : "cublas", {}};
   const Shelf shelf(releases::Wish{run.library, ""}.series(releases::cuda_of(trace)), options,
                     here.machine.library_version, wishes.is_offline);
   run.versions = shelf.versions;
-  run.is_offline = wishes.is_offline;
+  run.is_offline = shelf.is_cache_only;
+  if (wishes.slower_percent <= 0) note_findings(trace, target, run);
+  if (!run.jobs_mistake.empty() && !run.is_offline) options.note(run.jobs_mistake);
   if (run.versions.empty()) throw CannotRun("no release of " + run.library + " is at hand");
   const auto options_for = [&](int at) {
     Options own = options;
@@ -185,7 +161,15 @@ BisectRun run_bisect(const store::Trace& trace, const Target& target, const Opti
   }
   std::optional<replay::Symptom> symptom;
   const auto judge = [&](int at) {
-    const Options own = options_for(at);
+    // Ctrl-C looks like any failed download, so after one the search goes on with the releases at hand.
+    if (!run.obstacle.empty() && !shelf.is_at_hand(at)) return Standing::skipped;
+    Options own;
+    try {
+      own = options_for(at);
+    } catch (const CannotRun& obstacle) {
+      run.obstacle = obstacle.what();
+      return Standing::skipped;
+    }
     options.progress("trying " + run.versions.at(at));
     ReleaseTrial trial = baseline
                              ? time_release(trace, target, own, *baseline, 1 + wishes.slower_percent / 100)
@@ -197,14 +181,7 @@ BisectRun run_bisect(const store::Trace& trace, const Target& target, const Opti
   run.found =
       replay::bisect({newest + 1, judge, [&](int at) { return shelf.is_at_hand(at); },
                       bad.value_or(baseline ? newest : jobs.value_or(newest)), good, wishes.tries_all});
-  if (!run.found.first_fixed) return run;
-  for (const auto& [at, trial] : run.trials) {
-    if (trial.standing == Standing::good) run.newest_good = at;
-  }
-  for (const Target& other : wishes.other_faults) {
-    if (library_of(other) == run.library)
-      run.other_faults.push_back(try_release(trace, other, options_for(run.newest_good)));
-  }
+  if (run.found.first_fixed) try_other_faults(trace, wishes.other_faults, options_for, run);
   return run;
 }
 

@@ -25,9 +25,11 @@ struct BisectRun {
   std::map<int, ReleaseTrial> trials = {};
   replay::Bisection found = {};
   bool is_offline = false;
-  // If there is a fix, the job's other faults on the newest release that was good.
-  std::vector<ReleaseTrial> other_faults = {};
-  int newest_good = 0;
+  bool failed_in_job = false;
+  std::string jobs_mistake = {};  // says so, if the job's arguments explain the failure
+  std::string obstacle = {};      // why a release could not be fetched
+  // If there is a fix, the trials of each other faulty call of the job, by release.
+  std::vector<std::map<int, ReleaseTrial>> other_faults = {};
 };
 
 // Throws CannotRun, and fetches nothing, if the call needs a GPU and there is none.

@@ -79,11 +79,11 @@ Comparison::Comparison(const store::Trace& trace, store::Outcome in_job, const r
   Differences lines(differences);
   const installed::LibraryFile* file = process.library(recorded.library);
   if (file != nullptr && !trial.machine.library_version.empty()) {
-    is_jobs_release = file->version == trial.machine.library_version;
     lines.add(is_cudnn ? "cuDNN" : "cuBLAS", file->version.empty() ? "an unknown version" : file->version,
               trial.machine.library_version);
   }
   lines.add_machine(process, event, trial.machine);
+  is_at_home = file != nullptr && differences.size() == trial.substitutions.size();
   if (!process.is_logged()) lines.add_environment(process.environment, setup);
   if (event)
     std::ranges::move(split(trace.details(*event)["inferred"].bytes, '\n'), std::back_inserter(differences));

@@ -37,7 +37,7 @@ struct Comparison {
   std::string library;  // the file that was used here
   bool reproduced = false;
   replay::DataKind data = replay::DataKind::synthetic;
-  bool is_jobs_release = false;
+  bool is_at_home = false;      // it ran on the job's release, driver and model of GPU
   bool is_from_folder = false;  // the library is one of those that --libs names
   // Of a call that failed in the job and passes here, or that fails for the job's own mistake.
   std::string explanation;

@@ -7,6 +7,8 @@
 #include <deque>
 #include <set>
 
+#include "replay/search/sweep_plan.hpp"
+#include "schema/model/error.hpp"
 #include "schema/text/quantities.hpp"
 
 namespace cutape::rerun {
@@ -153,7 +155,12 @@ std::vector<Column> compare_releases(const store::Trace& trace, const std::vecto
     replay::Request request = request_for(trace, target, options);
     request.check_seconds = checking.seconds_for(targets.size());
     std::vector<Cell> cells = Turns(replayers, target, request).judged();
-    for (std::size_t at = 0; at < cells.size(); ++at) columns[at].cells.push_back(std::move(cells[at]));
+    for (std::size_t at = 0; at < cells.size(); ++at) {
+      const std::string borrowed = replay::borrowed_text(cells[at].result.trial, libraries[at]);
+      if (cells[at].result.is_from_folder && !borrowed.empty())
+        throw CannotRun("cannot compare releases: " + borrowed);
+      columns[at].cells.push_back(std::move(cells[at]));
+    }
   }
   options.progress("");
   std::vector<Comparison*> results;

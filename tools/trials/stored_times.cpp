@@ -20,7 +20,8 @@ store::Timing timing_of(std::int64_t side, const rerun::Column& column, const re
           name_of(trial.verdict),
           trial.gpu_us >= 0 ? std::optional<std::int64_t>(std::llround(trial.gpu_us * 1e3)) : std::nullopt,
           std::string(name_of(cell.change)),
-          cell.result.is_jobs_release && trial.fidelity() == replay::Fidelity::exact,
+          trial.fidelity() == replay::Fidelity::exact,
+          cell.result.is_at_home,
           column.conclusion};
 }
 
@@ -37,6 +38,10 @@ void keep_times(const std::filesystem::path& trace, const std::vector<rerun::Col
       std::ranges::any_of(timings, [](const store::Timing& each) { return each.gpu_ns.has_value(); });
   if (!has_time || store::is_bundle(trace)) return;
   try {
+    // Replacing the file would get around its permissions.
+    if ((std::filesystem::status(trace).permissions() & std::filesystem::perms::owner_write) ==
+        std::filesystem::perms::none)
+      throw BadInput(trace.string() + " is read-only");
     store::leave_timings(trace, timings);
     store::update_trace(trace);
   } catch (const BadInput& error) {

@@ -176,6 +176,13 @@ def test_calls_that_miss_one_condition_get_no_note(words, tmp_path):
         assert not noted(recorded(tmp_path / str(number), row, f"{call} {miss}"), row), miss
 
 
+def test_a_fault_on_the_gpu_is_a_symptom(tmp_path):
+    request = product(algo_id=66, k=1, Ald=1 << 30)
+    trace = job(tmp_path, request, FAKE_FAULT="cublasLtMatmul=13", FAKE_IDLE=1).trace
+    changes = "UPDATE library SET version = '13.1.0'", "UPDATE gpu SET major = 9, minor = 0"
+    assert [each["severity"] for each in known_faults(trace, *changes)] == ["error"]
+
+
 def test_a_capture_after_a_warm_up_counts(tmp_path):
     trace, _ = record_script(tmp_path, f"{ATTENTION}\nattention(keys=80)\nattention(keys=80, captured=1)")
     assert noted(trace, row_of("release 1.16.0"))

@@ -1,9 +1,10 @@
 """bisect, and replays on several releases, with faults planted in some releases of the fake cuDNN."""
 
+import shutil
 import tarfile
 
 import pytest
-from driving import cutape, cutape_json
+from driving import cutape, cutape_json, query
 from scenarios.releases.wheels import CLASSIC, GRAPH, with_wheels
 from scenarios.round_trip.fake_job import FAKES, job
 
@@ -166,13 +167,82 @@ def test_a_release_with_another_fault_is_skipped(wheels, cache, tmp_path):
     assert (answer["first_fixed"], answer["skipped"]) == ("9.24.0", ["9.26.0"])
 
 
-@pytest.mark.parametrize(("until", "standing"), [(":version<92400", "good"), ("", "bad")])
-def test_a_fix_is_not_taken_for_that_of_the_job_s_other_fault(until, standing, wheels, cache, tmp_path):
+@pytest.mark.parametrize(
+    ("until", "words"),
+    [
+        (":version<92400", None),
+        (":version<92600", "is not fixed in 9.24.0 and passes in 9.26.0"),
+        ("", "is not fixed in 9.24.0 and is not fixed in 9.26.0"),
+    ],
+)
+def test_a_fix_is_not_taken_for_that_of_the_job_s_other_fault(until, words, wheels, cache, tmp_path):
     fault = f"{FUNCTION}=nan:version<92400,cudnnBackendExecute=nan{until}"
     trace = job(tmp_path, CLASSIC, GRAPH, flags=["--watch"], FAKE_FAULT=fault).trace
     answer = bisected(trace, wheels, cache, fault)
-    assert (answer["first_fixed"], [each["standing"] for each in answer["other_faults"]]) == (
-        "9.24.0",
-        [standing],
-    )
-    assert any("not fixed in 9.26.0" in line for line in answer["conclusions"]) == (standing == "bad")
+    assert (answer["first_fixed"], answer["other_faults"][0]["release"]) == ("9.24.0", "9.24.0")
+    assert [words in line for line in answer["conclusions"] if "another" in line] == [True] * bool(words)
+
+
+CAVEATS = (
+    "could not be judged",
+    "says nothing",
+    "own arguments",
+    "no longer takes",
+    "at hand",
+    "no more were",
+)
+
+
+def caveats_of(answer):
+    return [words for words in CAVEATS if any(words in line for line in answer["conclusions"])]
+
+
+@pytest.mark.parametrize(
+    ("call", "in_job", "here", "caveats"),
+    [
+        (CLASSIC, "", f"{FUNCTION}=nan:version<92400", []),
+        (CLASSIC, "", "", []),
+        (CLASSIC, "", f"{FUNCTION}=nan:version<92000,{FUNCTION}=3000:version=92000", ["could not be judged"]),
+        (CLASSIC, f"{FUNCTION}=5000", "", ["says nothing"]),
+        (f"{CLASSIC} w_dims=2,3,3,3", f"{FUNCTION}=2000", f"{FUNCTION}=2000", ["own arguments"]),
+        (
+            f"{GRAPH} engine=5",
+            "",
+            "cudnnBackendExecute=nan:engine=5:version<92400,cudnnBackendExecute=3000:engine=5:version>92300",
+            ["no longer takes"],
+        ),
+    ],
+    ids=["fixed", "healthy", "skipped", "not reproduced", "the job's mistake", "engine gone"],
+)
+def test_a_conclusion_says_what_it_cannot_show(call, in_job, here, caveats, wheels, cache, tmp_path):
+    assert caveats_of(bisected(job(tmp_path, call, FAKE_FAULT=in_job).trace, wheels, cache, here)) == caveats
+
+
+def test_with_no_index_the_conclusion_is_about_the_cache(wheels, tmp_path):
+    trace = job(tmp_path, CLASSIC).trace
+    cutape_json("fetch", "cudnn==9.26", "--for", trace, env=with_wheels(wheels, tmp_path))
+    answer = bisected(trace, tmp_path, tmp_path, f"{FUNCTION}=nan:version<92200")
+    assert (answer["first_fixed"], caveats_of(answer)) == ("9.26.0", ["at hand"])
+
+
+def test_a_failed_download_loses_no_trial(wheels, tmp_path):
+    broken = shutil.copytree(wheels, tmp_path / "wheels")
+    for wheel in broken.glob("*-9.2[0-5].*"):
+        wheel.write_text("cut short")
+    answer = bisected(job(tmp_path, CLASSIC).trace, broken, tmp_path, f"{FUNCTION}=nan:version<92200")
+    assert (answer["first_fixed"], caveats_of(answer)) == ("9.26.0", ["could not be judged", "no more were"])
+
+
+def test_a_release_that_borrows_a_part_gets_no_column(tmp_path):
+    (tmp_path / "half").mkdir()
+    shutil.copy(FAKES / "libcudnn.so.9", tmp_path / "half")
+    libraries = "--libs", FAKES, "--libs", tmp_path / "half"
+    result = cutape("replay", job(tmp_path, GRAPH).trace, "--all", *libraries, env={"LD_LIBRARY_PATH": FAKES})
+    assert (result.returncode, "was loaded, which is not in" in result.stderr) == (3, True)
+
+
+def test_a_call_that_failed_once_counts_in_full(tmp_path):
+    trace = job(tmp_path, *[CLASSIC] * 6, FAKE_FAULT=f"{FUNCTION}=5000:third=1").trace
+    assert len(query(trace, "SELECT * FROM calls WHERE function = ?", FUNCTION)) == 2
+    (trial,) = cutape_json("replay", trace, "--all", env={"LD_LIBRARY_PATH": FAKES})["trials"]
+    assert trial["count"] == 6

@@ -1,6 +1,8 @@
 """The times that replay --all leaves in a trace, as report and diff show them."""
 
+import contextlib
 import re
+import sqlite3
 
 import pytest
 from driving import cutape, cutape_json, query
@@ -24,6 +26,7 @@ def test_the_report_plots_each_release_of_the_latest_replay(wheels, tmp_path):
     assert float(bars[1][1]) > 2 * float(bars[0][1])
     assert re.search(r"2 \u00d7 [^<]*, slower", plot)
     assert answer["releases"][1]["conclusion"] in plot
+    assert plot.count("first choice ran in place of the job's in 1 of") == 1
 
 
 @pytest.mark.parametrize(
@@ -67,3 +70,27 @@ def test_a_time_on_another_release_is_not_the_run_s(two_algorithms, wheels, tmp_
     cutape_json("replay", good, "--all", env=ON_FAKES)
     cutape_json("replay", bad, "--all", "--libs", "cudnn==9.26", env=with_wheels(wheels, tmp_path))
     assert cutape_json("diff", good, bad)["times"] == []
+
+
+def test_a_time_on_another_gpu_is_not_the_run_s(two_algorithms):
+    good, bad = two_algorithms
+    with contextlib.closing(sqlite3.connect(bad)) as database, database:
+        database.execute("UPDATE gpu SET name = 'another'")
+    for trace in two_algorithms:
+        cutape_json("replay", trace, "--all", env=ON_FAKES)
+    assert cutape_json("diff", good, bad)["times"] == []
+
+
+def test_a_read_only_trace_stays_as_it_is(tmp_path):
+    trace = job(tmp_path, CLASSIC).trace
+    trace.chmod(0o444)
+    before = trace.read_bytes()
+    result = cutape("replay", trace, "--all", env=ON_FAKES)
+    assert (result.returncode, "not kept" in result.stderr, trace.read_bytes()) == (0, True, before)
+
+
+def test_times_do_not_outlast_a_merge(two_algorithms, tmp_path):
+    for trace in two_algorithms:
+        cutape_json("replay", trace, "--all", env=ON_FAKES)
+    cutape_json("merge", *two_algorithms, "-o", tmp_path / "both.db")
+    assert query(tmp_path / "both.db", "SELECT * FROM timing") == []

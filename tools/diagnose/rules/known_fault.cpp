@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "schema/text/strings.hpp"
 #include "schema/text/versions.hpp"
 #include "tools/diagnose/rules.hpp"
 #include "tools/diagnose/traits.hpp"
@@ -78,14 +79,15 @@ std::vector<KnownFault> read_faults() {
   return all;
 }
 
-enum class Showing : std::uint8_t { nothing, unjudged, symptom };
+enum class Showing : std::uint8_t { nothing, unknown, unjudged, symptom };
 
 // Only evidence against this very call counts, and for NaN only if it is in the outputs that the fault
 // spoils.
 Showing showing_of(const Evidence& evidence, const Case& each, const json& row) {
-  if (row.at("symptom") == "a fault on the GPU")
-    return each.status_has("EXECUTION_FAILED") && !each.on_dead_context() ? Showing::symptom
-                                                                          : Showing::nothing;
+  if (contains(row.at("symptom").get<std::string>(), "a fault on the GPU") &&
+      each.status_has("EXECUTION_FAILED") && !each.on_dead_context())
+    return Showing::symptom;
+  if (!row.contains("spoils")) return Showing::unknown;
   const auto is_found = [&](Fault fault) {
     return std::ranges::any_of(evidence.found, [&](const Finding& finding) {
       return finding.rule == "non-finite" && finding.fault == fault && finding.call == each.outcome.call;
@@ -105,12 +107,11 @@ Showing showing_of(const Evidence& evidence, const Case& each, const json& row) 
 }
 
 Finding finding_of(const Evidence& evidence, const Case& each, const KnownFault& fault,
-                   const std::string& version) {
+                   const std::string& version, Showing showing) {
   const json& row = fault.row;
-  constexpr std::array sentences = {"Nothing shows that it struck.",
+  constexpr std::array sentences = {"Nothing shows that it struck.", "Whether it struck is not known.",
                                     "That symptom shows, but the reference has not judged the call.",
                                     "That symptom shows."};
-  const Showing showing = showing_of(evidence, each, row);
   std::vector<std::string> conditions;
   for (const Condition& condition : fault.conditions) conditions.push_back(condition.text());
   Finding finding{
@@ -142,17 +143,19 @@ Findings known_fault(const Evidence& evidence) {
     const installed::LibraryFile* file =
         evidence.process.library(fault.row.at("library") == "cuDNN" ? "libcudnn.so" : "libcublasLt");
     if (file == nullptr || file->version.empty() || !fault.is_in(file->version, capability)) continue;
-    std::optional<Finding> gravest;
+    const Case* gravest = nullptr;
+    Showing most = Showing::nothing;
     for (const Case& each : evidence.computations) {
       if (!std::ranges::all_of(
               fault.conditions,
               [&](const Condition& condition) { return condition.holds(each, evidence.trace); }) ||
           !each.is_understood())
         continue;
-      Finding finding = finding_of(evidence, each, fault, file->version);
-      if (!gravest || finding.severity < gravest->severity) gravest = std::move(finding);
+      const Showing showing = showing_of(evidence, each, fault.row);
+      if (gravest == nullptr || showing > most) gravest = &each;
+      most = std::max(most, showing);
     }
-    if (gravest) findings.push_back(std::move(*gravest));
+    if (gravest != nullptr) findings.push_back(finding_of(evidence, *gravest, fault, file->version, most));
   }
   std::ranges::stable_sort(findings, {}, &Finding::severity);
   return findings;

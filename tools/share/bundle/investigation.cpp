@@ -101,10 +101,10 @@ class Investigation {
       const std::string verdicts =
           rerun::verdict_text(trial.result.trial) +
           (trial.by_default ? "; by default " + rerun::verdict_text(trial.by_default->trial) : "");
-      add("release " + run.versions.at(at),
-          trial.standing == replay::Standing::good
-              ? "passes"
-              : (trial.standing == replay::Standing::bad ? "fails: " : "cannot tell: ") + verdicts);
+      const char* standing = trial.standing == replay::Standing::good  ? "passes"
+                             : trial.standing == replay::Standing::bad ? "fails"
+                                                                       : "cannot tell";
+      add("release " + run.versions.at(at), fmt::format("{}: {}", standing, verdicts));
     }
     add("releases", "only those at hand were tried");
   }

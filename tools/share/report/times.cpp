@@ -16,6 +16,7 @@ struct TimedCall {
   std::int64_t count = 0;
   double longest_us = 0;  // of all its occurrences, on any side
   bool is_notable = false;
+  bool is_nested = false;  // its time is part of its caller's
   json cells = json::array();
 };
 
@@ -26,14 +27,16 @@ json times_json(const store::Trace& trace) {
   for (const store::Outcome& outcome : trace.outcomes()) {
     calls[outcome.call].summary = outcome.summary;
     calls[outcome.call].count += outcome.count;
+    calls[outcome.call].is_nested = outcome.nested;
   }
   json sides = json::array();
   std::optional<std::int64_t> side;
   std::string gpu;
   for (const store::Timing& each : trace.timings()) {
     if (side != each.side && sides.size() == most_sides) break;
-    if (side != each.side) sides.push_back(each.conclusion);
+    if (side != each.side) sides.push_back({{"conclusion", each.conclusion}, {"substituted", 0}});
     side = each.side;
+    if (!each.is_exact) sides.back()["substituted"] = sides.back()["substituted"].get<int>() + 1;
     const auto call = calls.find(each.call);
     if (call == calls.end()) continue;
     if (each.gpu_ns) gpu = each.gpu;
@@ -50,10 +53,11 @@ json times_json(const store::Trace& trace) {
   std::vector<std::pair<Digest, TimedCall>> ranked(calls.begin(), calls.end());
   std::erase_if(ranked, [](const auto& each) { return each.second.cells.empty(); });
   const std::size_t total = ranked.size();
+  std::erase_if(ranked, [](const auto& each) { return each.second.is_nested && !each.second.is_notable; });
   std::ranges::stable_sort(ranked, std::greater(), [](const auto& each) {
     return std::pair(each.second.is_notable, each.second.longest_us);
   });
-  ranked.resize(std::min(total, most_calls));
+  ranked.resize(std::min(ranked.size(), most_calls));
   std::ranges::stable_sort(ranked, std::greater(), [](const auto& each) { return each.second.longest_us; });
   json rows = json::array();
   for (const auto& [call, timed] : ranked)

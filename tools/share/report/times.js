@@ -1,5 +1,13 @@
 // Draws the times of a `replay --all`, from the data that times.cpp writes. page.js follows it.
 
+function drawKey({conclusion, substituted}, side) {
+  const caveat = `. The library's first choice ran in place of the job's in ${
+      substituted.toLocaleString('en')} of the calls.`;
+  return html(
+      'p', {class: 'key'}, html('span', {class: `side${side}`}, '\u25a0 '), conclusion,
+      substituted ? caveat : '');
+}
+
 // A row for each call, with a bar for each release. A bar is the time of all the call's occurrences.
 function drawTimes({sides, gpu, calls, total}) {
   if (!calls.length) return;
@@ -36,10 +44,7 @@ function drawTimes({sides, gpu, calls, total}) {
       ` Of ${total.toLocaleString('en')} calls, these are the ones that fail, are slower or take longest.` :
       '';
   find('times').append(
-      html('h2', {}, 'GPU time'),
-      ...sides.map(
-          (conclusion, side) =>
-              html('p', {class: 'key'}, html('span', {class: `side${side}`}, '\u25a0 '), conclusion)),
+      html('h2', {}, 'GPU time'), ...sides.map(drawKey),
       html(
           'p', {class: 'faint'},
           `Each bar is a call's count in the job, times its time in a replay on ${gpu}.${shown}`),

@@ -1,0 +1,97 @@
+// Says what follows from a bisection, and what does not.
+
+#include <fmt/format.h>
+
+#include "tools/rerun/bisecting.hpp"
+
+namespace cutape::rerun {
+namespace {
+
+using replay::Standing;
+
+// The releases between the two ends of a boundary were skipped, so the change may lie in any of them.
+std::string doubt_between(const BisectRun& run, int before, int after) {
+  if (after <= before + 1) return {};
+  return fmt::format(", or else {}, which could not be judged",
+                     fmt::join(run.versions.begin() + before + 1, run.versions.begin() + after, " or "));
+}
+
+std::string beginning_of(const BisectRun& run) {
+  const std::string first = run.version(run.found.first_bad);
+  if (run.found.last_good)
+    return fmt::format("last good {}, first bad {}{}", run.version(run.found.last_good), first,
+                       doubt_between(run, *run.found.last_good, *run.found.first_bad));
+  return fmt::format("first bad {}, {}", first,
+                     run.found.first_bad == 0 ? "and no older one is known here"
+                                              : "and no older one that was tried is good");
+}
+
+std::string end_of(const BisectRun& run) {
+  int last_bad = 0;
+  for (const auto& [at, trial] : run.trials) last_bad = trial.standing == Standing::bad ? at : last_bad;
+  if (run.found.first_fixed)
+    return "first fixed " + run.version(run.found.first_fixed) +
+           doubt_between(run, last_bad, *run.found.first_fixed);
+  return last_bad == run.trials.rbegin()->first
+             ? fmt::format("not fixed in {}, the newest that was tried", run.version(last_bad))
+             : "no newer release that was tried is good";
+}
+
+// The first release from which the job's candidate is still bad, but the library's own choice no longer is.
+std::optional<int> first_avoiding(const BisectRun& run) {
+  bool was_chosen = false;
+  for (const auto& [at, trial] : run.trials) {
+    if (was_chosen && trial.standing == Standing::bad && trial.by_default &&
+        trial.by_default->trial.verdict == replay::Verdict::passed)
+      return at;
+    was_chosen = was_chosen || trial.is_default_bad;
+  }
+  return std::nullopt;
+}
+
+// Empty if the fix mends that call too.
+std::string other_fault_text(const BisectRun& run, const std::map<int, ReleaseTrial>& trials) {
+  const ReleaseTrial& first = trials.begin()->second;
+  if (first.standing == Standing::good) return {};
+  std::vector<std::string> parts;
+  for (const auto& [at, trial] : trials) {
+    const char* words = trial.standing == Standing::good  ? "passes"
+                        : trial.standing == Standing::bad ? "is not fixed"
+                                                          : "could not be judged";
+    parts.push_back(fmt::format("{} in {}", words, run.version(at)));
+  }
+  return fmt::format("the job has another faulty call, {} ({}), which {}; bisect it by its id",
+                     call_id(first.result.recorded.call), first.result.recorded.summary,
+                     fmt::join(parts, " and "));
+}
+
+}  // namespace
+
+std::vector<std::string> BisectRun::conclusions() const {
+  std::vector<std::string> lines;
+  if (found.first_bad) lines = {beginning_of(*this), end_of(*this)};
+  if (!found.first_bad) lines = {"no release that was tried is bad"};
+  if (!found.first_bad && failed_in_job)
+    lines.emplace_back("the job's fault did not show in a replay, so this says nothing about it");
+  if (const std::optional<int> at = first_avoiding(*this))
+    lines.push_back(
+        fmt::format("in {} the fault is still there, and is merely no longer chosen", version(at)));
+  if (found.first_fixed && is_declined(trials.at(*found.first_fixed).result.trial))
+    lines.push_back(fmt::format(
+        "in {} the job's engine or algorithm no longer takes this call, so only the first choice was judged",
+        version(found.first_fixed)));
+  for (const auto& other : other_faults) lines.push_back(other_fault_text(*this, other));
+  lines.push_back(jobs_mistake);
+  if (!obstacle.empty()) lines.push_back(obstacle + "; no more were fetched");
+  if (is_offline) lines.emplace_back("only the releases at hand are known, and others may lie between them");
+  if (found.comes_and_goes)
+    lines.emplace_back("the fault comes and goes: a good release lies between bad ones");
+  if (const auto untried = std::ssize(versions) - std::ssize(trials); untried > 0)
+    lines.push_back(
+        fmt::format("{} of {} releases were not tried, and a fault can come and go; --every tries all",
+                    untried, versions.size()));
+  std::erase(lines, "");
+  return lines;
+}
+
+}  // namespace cutape::rerun
