@@ -23,9 +23,6 @@ def test_the_readme_takes_the_attention_fault_to_a_bundle(tmp_path):
     results = {}
     # test_gpu_releases.py has the commands that download releases.
     for line in re.findall("(?m)^cutape (?!bisect|.*==).*", block):
-        # Each question of the README starts afresh.
-        for output in re.findall(r"-o (\S+)", line):
-            (tmp_path / output).unlink(missing_ok=True)
         result = results[line.split()[1]] = run(
             "sh", "-c", line, cwd=tmp_path, env={"PATH": path}, timeout=400
         )
