@@ -14,17 +14,17 @@ std::string reason_of(const Trial& trial) {
   return text;
 }
 
-std::set<std::string> outputs_of(const Trial& trial) {
-  const auto found = trial.judgement.faulty_outputs.find(trial.verdict);
-  return found != trial.judgement.faulty_outputs.end() ? found->second : std::set<std::string>{};
-}
-
 template <class T>
 bool agrees(const std::optional<T>& known, const T& seen) {
   return !known || *known == seen;
 }
 
 }  // namespace
+
+std::set<std::string> outputs_of(const Trial& trial) {
+  const auto found = trial.judgement.faulty_outputs.find(trial.verdict);
+  return found != trial.judgement.faulty_outputs.end() ? found->second : std::set<std::string>{};
+}
 
 Symptom Symptom::of(const JobEnding& job) {
   Symptom symptom;

@@ -34,6 +34,9 @@ struct Symptom {
   bool is_the_jobs = false;
 };
 
+// The outputs that earned the trial its verdict.
+std::set<std::string> outputs_of(const Trial& trial);
+
 bool reproduces(const Trial& trial, const Symptom& symptom);
 
 }  // namespace cutape::replay

@@ -18,7 +18,7 @@ std::string doubt_between(const BisectRun& run, int before, int after) {
 
 std::string beginning_of(const BisectRun& run) {
   const std::string first = run.version(run.found.first_bad);
-  if (run.found.last_good)
+  if (run.found.last_good && run.found.first_bad)
     return fmt::format("last good {}, first bad {}{}", run.version(run.found.last_good), first,
                        doubt_between(run, *run.found.last_good, *run.found.first_bad));
   return fmt::format("first bad {}, {}", first,

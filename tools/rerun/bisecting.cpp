@@ -72,8 +72,9 @@ class Shelf {
 
 // A call may have two faults at once, so one of the spoilt outputs is enough.
 bool shows(const replay::Trial& trial, replay::Symptom symptom) {
-  const std::set<std::string> spoilt = *replay::Symptom::of(trial).outputs;
-  if (std::ranges::any_of(*symptom.outputs, [&](const std::string& name) { return spoilt.contains(name); }))
+  const std::set<std::string> spoilt = outputs_of(trial);
+  if (symptom.outputs &&
+      std::ranges::any_of(*symptom.outputs, [&](const std::string& name) { return spoilt.contains(name); }))
     symptom.outputs.reset();
   return reproduces(trial, symptom);
 }
@@ -87,7 +88,7 @@ void keep_to_one_fault(ReleaseTrial& trial, std::optional<replay::Symptom>& symp
     const replay::Trial& shown =
         is_fault(own.verdict) && (!trial.is_default_bad || !is_declined(own)) ? own : usual;
     symptom = replay::Symptom{{shown.verdict}};
-    symptom->outputs = replay::Symptom::of(shown).outputs;
+    symptom->outputs = outputs_of(shown);
   }
   if (shows(own, *symptom) || shows(usual, *symptom)) return;
   trial.standing = Standing::skipped;
@@ -109,9 +110,11 @@ void note_findings(const store::Trace& trace, const Target& target, BisectRun& r
 // Each is tried on the release with the fix, and unless it passes there on the newest good one too.
 void try_other_faults(const store::Trace& trace, const std::vector<Target>& others, const auto& options_for,
                       BisectRun& run) {
-  std::set<int> releases = {*run.found.first_fixed};
+  if (!run.found.first_fixed) return;
+  const int fixed = *run.found.first_fixed;
+  std::set<int> releases = {fixed};
   for (const auto& [at, trial] : run.trials) {
-    if (trial.standing == Standing::good) releases = {*run.found.first_fixed, at};
+    if (trial.standing == Standing::good) releases = {fixed, at};
   }
   for (const Target& other : others) {
     std::map<int, ReleaseTrial>& trials = run.other_faults.emplace_back();
@@ -181,7 +184,7 @@ BisectRun run_bisect(const store::Trace& trace, const Target& target, const Opti
   run.found =
       replay::bisect({newest + 1, judge, [&](int at) { return shelf.is_at_hand(at); },
                       bad.value_or(baseline ? newest : jobs.value_or(newest)), good, wishes.tries_all});
-  if (run.found.first_fixed) try_other_faults(trace, wishes.other_faults, options_for, run);
+  try_other_faults(trace, wishes.other_faults, options_for, run);
   return run;
 }
 

@@ -187,7 +187,7 @@ Digest recorded_call(const store::Trace& trace, const Node& call) {
 }  // namespace
 
 std::string text_of(const replay::Find& find) {
-  const std::set<std::string> outputs = *replay::Symptom::of(find.trial).outputs;
+  const std::set<std::string> outputs = outputs_of(find.trial);
   const bool is_status = find.trial.verdict == Verdict::failed;
   return fmt::format("{}: {}{}{}", problem::Problem::of(*find.call).summary(), name_of(find.trial.verdict),
                      outputs.empty() ? "" : fmt::format(" in {}", fmt::join(outputs, ", ")),
