@@ -77,6 +77,10 @@ void apply_rules(Evidence& evidence) {
     if (findings.size() > max_per_rule) {
       findings.at(max_per_rule - 1)
           .evidence.push_back("and " + std::to_string(findings.size() - max_per_rule) + " more like it");
+      for (const Finding& left_out : std::span(findings).subspan(max_per_rule)) {
+        if (left_out.accuses_library())
+          findings.at(max_per_rule - 1).also_accuses.emplace_back(left_out.call, left_out.occurrence);
+      }
     }
     for (std::size_t index = 0; index < findings.size(); ++index) {
       Finding& finding = findings[index];

@@ -14,6 +14,10 @@ enum class Severity : std::uint8_t { error, warning, note };
 enum class Fault : std::uint8_t { install, arguments, earlier_kernel, resources, library, job, unknown };
 
 struct Finding {
+  [[nodiscard]] bool accuses_library() const {
+    return severity == Severity::error && fault == Fault::library;
+  }
+
   Severity severity = Severity::error;
   Fault fault = Fault::unknown;
   std::string message;
@@ -33,6 +37,8 @@ struct Finding {
   Layer layer = {};
   std::vector<std::int64_t> processes = {};
   std::int64_t occurrence = 0;  // of the call, if the trace holds its inputs
+  // The calls and occurrences that the findings left out after this one lay at the library's door.
+  std::vector<std::pair<Digest, std::int64_t>> also_accuses = {};
 };
 
 // How the commands that findings suggest refer to the trace.

@@ -49,17 +49,20 @@ std::optional<int> first_avoiding(const BisectRun& run) {
   return std::nullopt;
 }
 
+std::string standing_text(const ReleaseTrial& trial, const std::string& version) {
+  if (trial.standing == Standing::good) return "passes in " + version;
+  if (trial.standing == Standing::skipped) return "could not be judged in " + version;
+  if (trial.by_default && trial.result.trial.verdict == replay::Verdict::passed)
+    return fmt::format("fails in {} only by default ({})", version, verdict_text(trial.by_default->trial));
+  return "is not fixed in " + version;
+}
+
 // Empty if the fix mends that call too.
 std::string other_fault_text(const BisectRun& run, const std::map<int, ReleaseTrial>& trials) {
   const ReleaseTrial& first = trials.begin()->second;
   if (first.standing == Standing::good) return {};
   std::vector<std::string> parts;
-  for (const auto& [at, trial] : trials) {
-    const char* words = trial.standing == Standing::good  ? "passes"
-                        : trial.standing == Standing::bad ? "is not fixed"
-                                                          : "could not be judged";
-    parts.push_back(fmt::format("{} in {}", words, run.version(at)));
-  }
+  for (const auto& [at, trial] : trials) parts.push_back(standing_text(trial, run.version(at)));
   return fmt::format("the job has another faulty call, {} ({}), which {}; bisect it by its id",
                      call_id(first.result.recorded.call), first.result.recorded.summary,
                      fmt::join(parts, " and "));

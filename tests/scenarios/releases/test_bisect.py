@@ -246,3 +246,12 @@ def test_a_call_that_failed_once_counts_in_full(tmp_path):
     assert len(query(trace, "SELECT * FROM calls WHERE function = ?", FUNCTION)) == 2
     (trial,) = cutape_json("replay", trace, "--all", env={"LD_LIBRARY_PATH": FAKES})["trials"]
     assert trial["count"] == 6
+
+
+def test_a_faulty_call_that_diagnose_leaves_out_is_tried_too(wheels, cache, tmp_path):
+    fault = f"{FUNCTION}=nan:version<92400,{FUNCTION}=nan:algo=5"
+    calls = [f"{CLASSIC} algo={number} x_holds=1 w_holds=1 y_holds=0" for number in (0, 1, 2, 4, 5)]
+    trace = job(tmp_path, *calls, flags=["--capture", "*"], FAKE_FAULT=fault).trace
+    assert len(cutape_json("diagnose", trace)["findings"]) == 3
+    (line,) = (each for each in bisected(trace, wheels, cache, fault)["conclusions"] if "another" in each)
+    assert ("algo 5" in line, "not fixed in 9.26.0" in line) == (True, True)
