@@ -15,7 +15,7 @@ import traceback
 
 from corpora import cases
 
-SECONDS_FOR_A_CASE = 90
+SECONDS_FOR_A_CASE = 240
 
 
 def selected(names, part, parts):

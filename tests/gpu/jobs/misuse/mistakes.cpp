@@ -126,10 +126,11 @@ bool handle_shared_by_threads() {
   return result == 8;
 }
 
+// With a batch of 16, an H100 all but keeps up with the host, and the race seldom strikes even unrecorded.
 bool workspace_shared_by_streams() {
-  const Convolution left(16, 64, 64, 56, 3);
-  Convolution right(16, 64, 64, 56, 3);
-  right.x = filled(16 * 64 * 56 * 56, 3.0F);
+  const Convolution left(64, 64, 64, 56, 3);
+  Convolution right(64, 64, 64, 56, 3);
+  right.x = filled(64 * 64 * 56 * 56, 3.0F);
   const std::size_t bytes = left.winograd_workspace();
   char* scratch = filled(bytes, '\0');
   check(cudnnSetStream(left.handle, new_stream()));
