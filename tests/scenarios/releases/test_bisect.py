@@ -255,3 +255,15 @@ def test_a_faulty_call_that_diagnose_leaves_out_is_tried_too(wheels, cache, tmp_
     assert len(cutape_json("diagnose", trace)["findings"]) == 3
     (line,) = (each for each in bisected(trace, wheels, cache, fault)["conclusions"] if "another" in each)
     assert ("algo 5" in line, "not fixed in 9.26.0" in line) == (True, True)
+
+
+@pytest.mark.parametrize(("release", "fidelity"), [("9.19", "exact"), ("9.26", "substituted")])
+def test_a_crash_while_choosing_is_not_laid_on_the_job_s_engine(release, fidelity, wheels, cache, tmp_path):
+    env = with_wheels(wheels, cache, FAKE_FAULT="cudnnBackendFinalize=crash")
+    trace = job(tmp_path, GRAPH).trace
+    (trial,) = cutape_json("replay", trace, "--libs", f"cudnn=={release}", env=env)["trials"]
+    assert (trial["verdict"], trial["fidelity"], "engine" in trial) == (
+        "crashed",
+        fidelity,
+        fidelity == "exact",
+    )
