@@ -114,8 +114,7 @@ class Attempt {
     admit(request_);
     on_gpu_ = needs_gpu(request_);
     if (on_gpu_) device_.require();
-    if (is_about_engines(*call_) && !request_.recorded_version.empty() &&
-        request_.recorded_version != trial_.machine.library_version) {
+    if (is_about_engines(*call_) && request_.is_of_other_release(trial_.machine.library_version)) {
       trial_.substitutions.emplace_back(
           "engine numbers belong to one release, so this number may mean another engine here");
     }

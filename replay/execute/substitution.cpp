@@ -77,8 +77,7 @@ void choose_plan(Libraries& libraries, Builder& builder, const Request& request,
   if (plan->find(names::finalized) == nullptr) return;
   const problem::Graph graph(plan);
   GraphQuestions questions(libraries, builder);
-  const bool same_release =
-      request.recorded_version.empty() || request.recorded_version == trial.machine.library_version;
+  const bool same_release = !request.is_of_other_release(trial.machine.library_version);
   std::string why = same_release || !graph.node ? "" : "engine numbers belong to one release";
   if (request.drops_choice && graph.node) why = "that is what this trial is for";
   std::uint64_t engine = 0;

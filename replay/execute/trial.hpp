@@ -21,6 +21,10 @@ struct Request {
     own.recorded_success = own.keeps_choice = own.sizes_workspace = true;
     return own;
   }
+  // Whether the job is known to have had another release than this one.
+  [[nodiscard]] bool is_of_other_release(const std::string& version) const {
+    return !recorded_version.empty() && recorded_version != version;
+  }
 
   NodeRef call;
   std::uint64_t seed = 0;

@@ -1,7 +1,8 @@
 #include "replay/search/symptom.hpp"
-#include "schema/text/strings.hpp"
 
 #include <algorithm>
+
+#include "schema/text/strings.hpp"
 
 namespace cutape::replay {
 namespace {

@@ -405,7 +405,7 @@ bool Trace::captures_only_warm_ups() const {
   });
 }
 
-// The first trace format had no `trial` table.
+// A trace that an earlier release made lacks some tables.
 bool Trace::has_table(std::string_view name) const {
   return database_.prepare("SELECT 1 FROM sqlite_master WHERE name = ?").with(name).next();
 }
@@ -415,8 +415,7 @@ std::vector<Timing> Trace::timings() const {
   if (!has_table("timing")) return all;
   Statement row = database_.prepare(
       "SELECT side, call, release, gpu, verdict, gpu_ns, change, exact, at_home, conclusion FROM timing "
-      "ORDER BY "
-      "side");
+      "ORDER BY side");
   while (row.next()) {
     all.push_back({row.integer(), static_cast<Digest>(row.integer()), row.text(), row.text(), row.text(),
                    row.optional_integer(), row.text(), row.integer() != 0, row.integer() != 0, row.text()});

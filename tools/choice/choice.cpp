@@ -74,13 +74,14 @@ Choice choose_call(const store::Trace& trace, const std::string& prefix) {
   return choose_by_findings(trace, diagnose::diagnose(trace));
 }
 
-std::vector<Choice> also_accused(const store::Trace& trace, Digest call) {
+std::vector<Choice> also_accused(const store::Trace& trace, const std::vector<diagnose::Finding>& findings,
+                                 Digest call) {
   std::vector<Choice> others;
   std::set<Digest> seen = {0, call};
   const auto add = [&](Digest other, std::int64_t occurrence) {
     if (seen.insert(other).second) others.push_back({worst_outcome(trace, other), "", occurrence});
   };
-  for (const diagnose::Finding& finding : diagnose::diagnose(trace)) {
+  for (const diagnose::Finding& finding : findings) {
     if (finding.accuses_library()) add(finding.call, finding.occurrence);
     for (const auto& [other, occurrence] : finding.also_accuses) add(other, occurrence);
   }

@@ -20,7 +20,8 @@ Choice choose_call(const store::Trace& trace, const std::string& prefix);
 Choice choose_by_findings(const store::Trace& trace, const std::vector<diagnose::Finding>& findings);
 
 // The other calls that an error lays at the library's door, each once.
-std::vector<Choice> also_accused(const store::Trace& trace, Digest call);
+std::vector<Choice> also_accused(const store::Trace& trace, const std::vector<diagnose::Finding>& findings,
+                                 Digest call);
 
 // The call's worst outcome: never returning is worse than a real failure, which is worse than a success.
 store::Outcome worst_outcome(const store::Trace& trace, Digest call);

@@ -4,6 +4,7 @@
 #include "tools/cli/json.hpp"
 #include "tools/cli/run_options.hpp"
 #include "tools/cli/trial_output.hpp"
+#include "tools/diagnose/diagnose.hpp"
 #include "tools/rerun/bisecting.hpp"
 #include "tools/trials/trial_json.hpp"
 
@@ -58,18 +59,20 @@ Json json_of(const rerun::BisectRun& run) {
 
 int bisect(const BisectOptions& options) {
   const store::Trace trace(options.trace);
-  const choice::Choice chosen = choice::choose_call(trace, options.call);
+  const std::vector<diagnose::Finding> findings = diagnose::diagnose(trace);
+  const choice::Choice chosen = options.call.empty() ? choice::choose_by_findings(trace, findings)
+                                                     : choice::choose_call(trace, options.call);
   const choice::Targets targets(trace, data_option(options));
   rerun::BisectWishes wishes{options.good, options.bad, options.slower_percent, options.every,
                              options.offline};
   // Without a call's name, the question is about the job.
   const choice::Targets as_captured(trace);
   if (options.call.empty() && options.slower_percent <= 0) {
-    for (const choice::Choice& other : choice::also_accused(trace, chosen.outcome.call))
+    for (const choice::Choice& other : choice::also_accused(trace, findings, chosen.outcome.call))
       wishes.other_faults.push_back(as_captured.of(other));
   }
   const rerun::BisectRun run =
-      rerun::run_bisect(trace, targets.of(chosen), rerun_options(options, ""), wishes);
+      rerun::run_bisect(trace, findings, targets.of(chosen), rerun_options(options, ""), wishes);
   if (options.json) {
     print_json(json_of(run));
   } else {

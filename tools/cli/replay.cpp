@@ -142,13 +142,13 @@ void print_skipped(const Skipped& skipped) {
 // A trace with tensors takes a while to write, so the results go out first.
 void keep_times(const std::vector<rerun::Column>& columns, const ReplayOptions& options) {
   std::fflush(stdout);
-  if (options.all) trials::keep_times(store::trace_named(options.trace), columns, print_note);
+  trials::keep_times(store::trace_named(options.trace), columns, print_note);
 }
 
 int print_releases(const std::vector<rerun::Column>& columns, Json json, const ReplayOptions& options) {
   json.update(columns_json(columns));
   options.json ? print_json(json) : print_columns(columns);
-  keep_times(columns, options);
+  if (options.all) keep_times(columns, options);
   std::vector<Comparison> results;
   for (const rerun::Column& column : columns) {
     for (const rerun::Cell& cell : column.cells) results.push_back(cell.result);
@@ -196,7 +196,7 @@ int replay(const ReplayOptions& options) {
   } else {
     print_trials(results, options.seed);
   }
-  keep_times({rerun::column_of(results)}, options);
+  if (options.all) keep_times({rerun::column_of(results)}, options);
   return exit_code(results, options.all);
 }
 

@@ -96,8 +96,7 @@ void keep_to_one_fault(ReleaseTrial& trial, std::optional<replay::Symptom>& symp
 }
 
 // What diagnose says of the call, which decides what a release's verdict on it means.
-void note_findings(const store::Trace& trace, const Target& target, BisectRun& run) {
-  const std::vector<diagnose::Finding> findings = diagnose::diagnose(trace);
+void note_findings(const std::vector<diagnose::Finding>& findings, const Target& target, BisectRun& run) {
   const diagnose::Finding* finding = diagnose::explanation_of(findings, target.outcome);
   const bool is_named = finding != nullptr && finding->call == target.outcome.call;
   run.failed_in_job = target.outcome.really_failed() || is_named;
@@ -128,8 +127,8 @@ void try_other_faults(const store::Trace& trace, const std::vector<Target>& othe
 
 }  // namespace
 
-BisectRun run_bisect(const store::Trace& trace, const Target& target, const Options& options,
-                     const BisectWishes& wishes) {
+BisectRun run_bisect(const store::Trace& trace, const std::vector<diagnose::Finding>& findings,
+                     const Target& target, const Options& options, const BisectWishes& wishes) {
   replay::Request request = request_for(trace, target, options);
   replay::admit(request);
   request.lists_candidates = true;
@@ -143,7 +142,7 @@ BisectRun run_bisect(const store::Trace& trace, const Target& target, const Opti
                     here.machine.library_version, wishes.is_offline);
   run.versions = shelf.versions;
   run.is_offline = shelf.is_cache_only;
-  if (wishes.slower_percent <= 0) note_findings(trace, target, run);
+  if (wishes.slower_percent <= 0) note_findings(findings, target, run);
   if (!run.jobs_mistake.empty() && !run.is_offline) options.note(run.jobs_mistake);
   if (run.versions.empty()) throw CannotRun("no release of " + run.library + " is at hand");
   const auto options_for = [&](int at) {

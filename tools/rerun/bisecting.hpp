@@ -33,7 +33,7 @@ struct BisectRun {
 };
 
 // Throws CannotRun, and fetches nothing, if the call needs a GPU and there is none.
-BisectRun run_bisect(const store::Trace& trace, const Target& target, const Options& options,
-                     const BisectWishes& wishes);
+BisectRun run_bisect(const store::Trace& trace, const std::vector<diagnose::Finding>& findings,
+                     const Target& target, const Options& options, const BisectWishes& wishes);
 
 }  // namespace cutape::rerun

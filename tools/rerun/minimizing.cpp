@@ -188,10 +188,8 @@ Digest recorded_call(const store::Trace& trace, const Node& call) {
 
 std::string text_of(const replay::Find& find) {
   const std::set<std::string> outputs = outputs_of(find.trial);
-  const bool is_status = find.trial.verdict == Verdict::failed;
-  return fmt::format("{}: {}{}{}", problem::Problem::of(*find.call).summary(), name_of(find.trial.verdict),
-                     outputs.empty() ? "" : fmt::format(" in {}", fmt::join(outputs, ", ")),
-                     is_status ? " with " + find.trial.status : "");
+  return fmt::format("{}: {}{}", problem::Problem::of(*find.call).summary(), name_of(find.trial.verdict),
+                     outputs.empty() ? "" : fmt::format(" in {}", fmt::join(outputs, ", ")));
 }
 
 MinimizeRun run_minimize(const store::Trace& trace, const Target& target, const Options& options,

@@ -20,8 +20,7 @@ struct MinimizeRun {
   std::string workaround;    // a candidate that passes the whole call, and fails no smaller one that was kept
 };
 
-// "attention bwd ...: non-finite, dK has 64 NaN ..."
-// It quotes none of the job's values.
+// "attention bwd ...: non-finite in dK, dV". It quotes none of the job's values.
 std::string text_of(const replay::Find& find);
 
 // At a limit it records the smallest call so far. Throws BadInput if the call does not fail.

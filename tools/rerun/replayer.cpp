@@ -51,8 +51,7 @@ void withdraw_doubtful_fault(Comparison& result) {
 
 // A worker that dies before the library has chosen an engine leaves the job's in its last report.
 void withdraw_jobs_engine(const replay::Request& request, replay::Trial& trial) {
-  const bool is_other_release =
-      !request.recorded_version.empty() && request.recorded_version != trial.machine.library_version;
+  const bool is_other_release = request.is_of_other_release(trial.machine.library_version);
   const bool has_died = trial.verdict == Verdict::crashed || trial.verdict == Verdict::timed_out;
   if (!has_died || !trial.substitutions.empty() || (!is_other_release && !request.drops_choice)) return;
   const problem::Problem problem = problem::Problem::of(*request.call);

@@ -190,6 +190,8 @@ CAVEATS = (
     "no longer takes",
     "at hand",
     "no more were",
+    "no longer chosen",
+    "comes and goes",
 )
 
 

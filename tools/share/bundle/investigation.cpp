@@ -96,7 +96,8 @@ class Investigation {
   }
 
   void try_releases() {
-    const rerun::BisectRun run = rerun::run_bisect(trace_, target_, options_, {"", "", 0, true, true});
+    const rerun::BisectRun run =
+        rerun::run_bisect(trace_, findings_, target_, options_, {"", "", 0, true, true});
     for (const auto& [at, trial] : run.trials) {
       const std::string verdicts =
           rerun::verdict_text(trial.result.trial) +
@@ -114,7 +115,7 @@ class Investigation {
     const std::set<std::string_view> quotable = {"mixed-libraries", "missing-library",   "known-fault",
                                                  "replanning",      "workspace-starved", "incomplete"};
     std::set<std::string> said;
-    for (const diagnose::Finding& finding : diagnose::diagnose(trace_))
+    for (const diagnose::Finding& finding : findings_)
       said.insert(fmt::format("{} [{}] (fault: {}){}", name_of(finding.severity), finding.rule,
                               name_of(finding.fault),
                               quotable.contains(finding.rule) ? " " + finding.message : ""));
@@ -124,6 +125,7 @@ class Investigation {
   const store::Trace& trace_;
   const choice::Target& target_;
   const rerun::Options& options_;
+  const std::vector<diagnose::Finding> findings_ = diagnose::diagnose(trace_);
   std::vector<std::string> lines_;
 };
 
