@@ -70,7 +70,7 @@ class Attempt {
     progress_(Stage::rebuilding, trial_);
     if (request_.lists_candidates) return list(algorithm_candidates(libraries_, builder_, call_));
     if (on_gpu_ && has_lt_algorithm(problem::Problem::of(*call_)))
-      choose_lt_algorithm(libraries_, builder_, request_, trial_);
+      choose_lt_algorithm(libraries_, builder_, request_, trial_, rebuilding());
     slots_ = builder_.arguments(function_, *call_, [](std::string_view name) { return std::string(name); });
     keep_random_states(memory);
     if (!execute()) return;
@@ -85,6 +85,10 @@ class Attempt {
   }
 
  private:
+  [[nodiscard]] Report rebuilding() const {
+    return [this](const Trial& trial) { progress_(Stage::rebuilding, trial); };
+  }
+
   void size_workspace() {
     if (on_gpu_ && (request_.sizes_workspace || call_->find(names::unknown_workspace) != nullptr))
       call_ = with_needed_workspace(libraries_, builder_, call_);
@@ -123,7 +127,7 @@ class Attempt {
   void plan_workspace(std::vector<problem::Operand>& operands) {
     progress_(Stage::rebuilding, trial_);
     const auto start = std::chrono::steady_clock::now();
-    choose_plan(libraries_, builder_, request_, trial_);
+    choose_plan(libraries_, builder_, request_, trial_, rebuilding());
     trial_.planning_us =
         std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count();
     progress_(Stage::filling, trial_);

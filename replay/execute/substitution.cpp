@@ -70,9 +70,17 @@ std::string default_lt_algorithm(Libraries& libraries, Builder& builder, const N
   return fmt::format("algo {}", id);
 }
 
+// What must be known of a trial that ends before the library has chosen.
+Trial while_choosing(Trial trial) {
+  trial.engine.clear();
+  trial.substitutions.emplace_back("the library's first choice was to run in place of the job's");
+  return trial;
+}
+
 }  // namespace
 
-void choose_plan(Libraries& libraries, Builder& builder, const Request& request, Trial& trial) {
+void choose_plan(Libraries& libraries, Builder& builder, const Request& request, Trial& trial,
+                 const Report& report) {
   const NodeRef& plan = (*request.call)["executionPlan"].node;
   if (plan->find(names::finalized) == nullptr) return;
   const problem::Graph graph(plan);
@@ -81,6 +89,7 @@ void choose_plan(Libraries& libraries, Builder& builder, const Request& request,
   std::string why = same_release || !graph.node ? "" : "engine numbers belong to one release";
   if (request.drops_choice && graph.node) why = "that is what this trial is for";
   std::uint64_t engine = 0;
+  if (!why.empty()) report(while_choosing(trial));
   if (graph.node) builder.object(graph.node, "executionPlan");
   try {
     if (why.empty()) builder.object(plan, "executionPlan");
@@ -89,6 +98,7 @@ void choose_plan(Libraries& libraries, Builder& builder, const Request& request,
   } catch (const StepFailed& failure) {
     if (request.keeps_choice || !graph.node) throw;
     why = refusal(failure);
+    report(while_choosing(trial));
   }
   if (!why.empty()) {
     engine = substitute_default(libraries, builder, *plan, graph.node);
@@ -96,6 +106,7 @@ void choose_plan(Libraries& libraries, Builder& builder, const Request& request,
     trial.substitutions.push_back(
         fmt::format("the library's first choice, {}, ran in place of the job's {}: {}", trial.engine,
                     graph.engine.text(), why));
+    report(trial);
   }
   if (engine != 0) trial.numerical_notes = questions.numerical_notes(engine);
   trial.workspace_bytes =
@@ -110,7 +121,8 @@ bool has_lt_algorithm(const problem::Problem& problem) {
          problem.candidate.is_chosen();
 }
 
-void choose_lt_algorithm(Libraries& libraries, Builder& builder, const Request& request, Trial& trial) {
+void choose_lt_algorithm(Libraries& libraries, Builder& builder, const Request& request, Trial& trial,
+                         const Report& report) {
   const Node& call = *request.call;
   const api::Function& check = Libraries::find("cublasLtMatmulAlgoCheck");
   const NodeRef question =
@@ -128,10 +140,12 @@ void choose_lt_algorithm(Libraries& libraries, Builder& builder, const Request& 
         LtQuestions(libraries, builder, call).numerical_notes(slots.at(check.parameter("algo")->slot));
   } catch (const StepFailed& failure) {
     if (request.keeps_choice) throw;
+    report(while_choosing(trial));
     trial.engine = default_lt_algorithm(libraries, builder, call);
     trial.substitutions.push_back(
         fmt::format("the library's first choice, {}, ran in place of the job's {}: {}", trial.engine,
                     problem::lt_candidate(call["algo"]).text(), refusal(failure)));
+    report(trial);
   }
 }
 

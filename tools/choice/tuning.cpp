@@ -5,34 +5,65 @@
 #include "schema/problem/problem.hpp"
 
 namespace cutape::choice {
+namespace {
 
-std::set<Digest> discarded_candidates(const store::Trace& trace) {
+struct Tried {
+  const store::Outcome* outcome;
+  problem::Candidate candidate;
+};
+
+// Whether the calls are what a timing loop leaves when it keeps none: each candidate in its turn, as often as
+// the others and more than once. XLA's loop does, where a kernel of its own wins.
+bool is_timing_loop(const std::vector<Tried>& all, std::size_t rivals) {
+  const auto breaks_step = [](const Tried& one, const Tried& next) {
+    return one.outcome->count != next.outcome->count || one.outcome->last_ns > next.outcome->first_ns;
+  };
+  return rivals == all.size() && all.front().outcome->count > 1 &&
+         std::ranges::adjacent_find(all, breaks_step) == all.end();
+}
+
+// Of one problem's calls, in the order of their last runs. `latest` is the job's last computation.
+std::vector<Digest> losers_among(const std::vector<Tried>& all, const store::Outcome& latest,
+                                 std::int64_t processes) {
   constexpr std::size_t fewest_rivals = 3;
   constexpr std::int64_t most_timed_runs = 32;
-  using Tried = std::pair<const store::Outcome*, problem::Candidate>;
-  std::map<Digest, std::vector<Tried>> by_problem;
-  std::set<Digest> failed;
+  std::set<problem::Candidate> rivals;
+  for (const Tried& each : all) rivals.insert(each.candidate);
+  if (rivals.size() < fewest_rivals) return {};
+  const bool has_winner = !is_timing_loop(all, rivals.size());
+  const store::Outcome& going_on = has_winner ? *all.back().outcome : latest;
+  std::vector<Digest> losers;
+  for (const auto& [outcome, candidate] : all) {
+    const bool is_brief = outcome->count < going_on.count && outcome->count <= most_timed_runs * processes;
+    // A candidate that runs on every step lives about as long as the winner.
+    const bool is_early = outcome->last_ns - outcome->first_ns < going_on.last_ns - outcome->last_ns;
+    if (is_brief && is_early && !(has_winner && candidate == all.back().candidate))
+      losers.push_back(outcome->call);
+  }
+  return losers;
+}
+
+}  // namespace
+
+std::set<Digest> discarded_candidates(const store::Trace& trace) {
+  std::vector<const store::Outcome*> computations;
   for (const store::Outcome& outcome : trace.outcomes()) {
-    if (outcome.really_failed()) failed.insert(outcome.call);
-    if (outcome.category != "compute" || outcome.is_warm_up || !outcome.succeeded()) continue;
-    const problem::Problem problem = problem::Problem::of(*trace.node(outcome.call));
-    if (problem.candidate.is_chosen()) by_problem[problem.key].emplace_back(&outcome, problem.candidate);
+    if (outcome.category == "compute" && !outcome.is_warm_up && outcome.succeeded())
+      computations.push_back(&outcome);
+  }
+  std::ranges::stable_sort(computations, {}, &store::Outcome::last_ns);
+  std::map<Digest, std::vector<Tried>> by_problem;
+  for (const store::Outcome* outcome : computations) {
+    const problem::Problem problem = problem::Problem::of(*trace.node(outcome->call));
+    if (problem.candidate.is_chosen()) by_problem[problem.key].push_back({outcome, problem.candidate});
   }
   std::set<Digest> discarded;
   for (const auto& [key, all] : by_problem) {
-    std::set<problem::Candidate> rivals;
-    for (const auto& [outcome, candidate] : all) rivals.insert(candidate);
-    const auto& [winner, kept] =
-        *std::ranges::max_element(all, {}, [](const Tried& each) { return each.first->last_ns; });
-    for (const auto& [outcome, candidate] : all) {
-      const bool is_brief =
-          outcome->count < winner->count && outcome->count <= most_timed_runs * std::ssize(trace.processes());
-      // A candidate that runs on every step lives about as long as the winner.
-      const bool is_early = outcome->last_ns - outcome->first_ns < winner->last_ns - outcome->last_ns;
-      if (rivals.size() >= fewest_rivals && candidate != kept && is_brief && is_early &&
-          !failed.contains(outcome->call))
-        discarded.insert(outcome->call);
-    }
+    for (const Digest call : losers_among(all, *computations.back(), std::ssize(trace.processes())))
+      discarded.insert(call);
+  }
+  for (const store::Outcome& outcome : trace.outcomes()) {
+    if (outcome.really_failed()) discarded.erase(outcome.call);
   }
   return discarded;
 }

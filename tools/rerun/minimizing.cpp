@@ -101,7 +101,9 @@ class Minimization {
   // The new trace is a recording of the worker as it makes the call, so all that it says did happen.
   // Returns whether the recorded run reproduced the fault.
   bool record(const replay::Minimized& result, int tries) {
-    std::map<std::string, std::string> variables = launch::shim_variables();
+    Options recording = options_;
+    std::map<std::string, std::string>& variables = recording.variables;
+    variables.merge(launch::shim_variables());
     variables[journal::output_variable] = launch::absolute_output(escaped(output_, "%", '%'));
     if (result.specimen.data) {
       variables[journal::capture_variable] = result.specimen.call->type();
@@ -110,7 +112,7 @@ class Minimization {
     for (int run = 0; run < tries; ++run) {
       std::filesystem::remove(output_);
       const Trial trial =
-          Replayer(trace_, options_, variables).run(target_, request_of(result.specimen)).trial;
+          Replayer(trace_, recording).run(target_, request_of(result.specimen)).trial;
       store::update_trace(output_);
       if (reproduces(trial, replay::Symptom::of(result.trial))) return true;
     }

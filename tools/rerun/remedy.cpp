@@ -40,15 +40,15 @@ void measure_remedy(const store::Trace& trace, const Options& options, Compariso
   request.repeat = 1;
   // The job's algorithm was chosen for the call as it was.
   if (problem.as<problem::LtMatmul>() != nullptr) request.call = request.call->with("algo", {});
-  std::map<std::string, std::string> variables = options.variables;
+  Options remedied = options;
   std::string what;
   if (slow->remedy == diagnose::Slowness::Remedy::tf32) {
-    variables["NVIDIA_TF32_OVERRIDE"] = "1";
+    remedied.variables["NVIDIA_TF32_OVERRIDE"] = "1";
     what = "TF32";
   } else {
     request.call = padded(request.call, what);
   }
-  const replay::Trial trial = Replayer(trace, options, variables).run(target, request).trial;
+  const replay::Trial trial = Replayer(trace, remedied).run(target, request).trial;
   if (trial.verdict == replay::Verdict::passed && trial.gpu_us > 0) result.remedy = {what, trial.gpu_us};
 }
 

@@ -49,18 +49,6 @@ void withdraw_doubtful_fault(Comparison& result) {
   trial.verdict = Verdict::cannot_run;
 }
 
-// A worker that dies before the library has chosen an engine leaves the job's in its last report.
-void withdraw_jobs_engine(const replay::Request& request, replay::Trial& trial) {
-  const bool is_other_release = request.is_of_other_release(trial.machine.library_version);
-  const bool has_died = trial.verdict == Verdict::crashed || trial.verdict == Verdict::timed_out;
-  if (!has_died || !trial.substitutions.empty() || (!is_other_release && !request.drops_choice)) return;
-  const problem::Problem problem = problem::Problem::of(*request.call);
-  if (problem.graph() == nullptr || !problem.graph()->node || problem.purpose != problem::Purpose::run)
-    return;
-  trial.engine.clear();
-  trial.substitutions.emplace_back("the library's first choice was to run in place of the job's engine");
-}
-
 // A trace may be a stranger's, so a library is never loaded from where it says. The user is told instead, if
 // another release ran here and the very file that the job called is still there.
 std::string folder_of_jobs_copy(const store::Trace& trace, const Comparison& result) {
@@ -132,7 +120,6 @@ Comparison Replayer::run(const Target& target, replay::Request request) {
   if (is_new) setup->second = locator_.setup_for(trace_.process(call.process), call.library);
   setup->second.variables.insert(variables_.begin(), variables_.end());
   replay::Trial trial = worker_.run(setup->second, request);
-  withdraw_jobs_engine(request, trial);
   if (!restored.empty()) trial.notes.push_back(restored);
   if (!target.note.empty()) trial.notes.push_back(target.note);
   Comparison result(trace_, call, setup->second, std::move(trial));

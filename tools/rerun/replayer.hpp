@@ -21,12 +21,10 @@ std::string restore_graph_memory(const store::Trace& trace, const Target& target
 
 class Replayer {
  public:
-  // `variables` are added to the worker's environment.
-  Replayer(const store::Trace& trace, const Options& options,
-           std::map<std::string, std::string> variables = {})
+  Replayer(const store::Trace& trace, const Options& options)
       : trace_(trace),
         has_folder_(!options.libraries.empty()),
-        variables_(std::move(variables)),
+        variables_(options.variables),
         locator_(releases::folder_of(options.libraries, trace, options.note)),
         worker_(options.timeout_seconds) {}
 

@@ -56,7 +56,7 @@ void annotate(const store::Trace& trace, const std::vector<Comparison*>& results
 std::vector<Comparison> replay_calls(const store::Trace& trace, const std::vector<Target>& targets,
                                      const Options& options, const Checking& checking) {
   const double check_seconds = checking.seconds_for(targets.size());
-  Replayer replayer(trace, options, options.variables);
+  Replayer replayer(trace, options);
   std::vector<Comparison> results;
   for (const Target& target : targets) {
     if (targets.size() > 1)

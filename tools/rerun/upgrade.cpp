@@ -95,14 +95,17 @@ std::string total_text(const Column& column, const Column& first) {
                      gain > 0 ? "faster" : "slower");
 }
 
+std::string passing_text(std::int64_t passing, std::int64_t calls) {
+  if (calls == 1) return passing == 1 ? "the call passes" : "the call does not pass";
+  return passing == calls ? fmt::format("all {} pass", counted(calls, "call"))
+                          : fmt::format("{} of {} pass", passing, counted(calls, "call"));
+}
+
 std::string conclusion_of(const Column& column, const Column& first) {
   const std::vector<Cell>& cells = column.cells;
   const auto passing =
       std::ranges::count(cells, Verdict::passed, [](const Cell& cell) { return cell.result.trial.verdict; });
-  std::vector<std::string> parts = {
-      passing == std::ssize(cells)
-          ? fmt::format("all {} pass", counted(passing, "call"))
-          : fmt::format("{} of {} pass", passing, counted(std::ssize(cells), "call"))};
+  std::vector<std::string> parts = {passing_text(passing, std::ssize(cells))};
   for (const Change change : {Change::slower, Change::faster}) {
     if (const auto count = std::ranges::count(cells, change, &Cell::change))
       parts.push_back(fmt::format("{} {} over 10% {}", count, count == 1 ? "is" : "are", name_of(change)));

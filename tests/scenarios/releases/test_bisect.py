@@ -7,6 +7,7 @@ import pytest
 from driving import cutape, cutape_json, query
 from scenarios.releases.wheels import CLASSIC, GRAPH, with_wheels
 from scenarios.round_trip.fake_job import FAKES, job
+from traces.fixtures import NO_GPU, fixture
 
 FUNCTION = "cudnnConvolutionForward"
 
@@ -125,6 +126,26 @@ def test_candidates_that_autotuning_discarded_are_left_out(is_tuned, tmp_path):
     trace = job(tmp_path, *trials, *([trials[1]] if is_tuned else trials) * 20).trace
     answer = cutape_json("replay", trace, "--all", env={"LD_LIBRARY_PATH": FAKES})
     assert (len(answer["trials"]), len(answer["skipped"])) == ((1, 2) if is_tuned else (3, 0))
+
+
+@pytest.mark.parametrize(
+    ("algorithms", "steps", "skipped"),
+    [("001122", 200, 3), ("001122", 0, 0), ("012", 200, 0), ("012012", 200, 0), ("0011", 200, 0)],
+    ids=["timed", "nothing follows", "once each", "in every step", "two"],
+)
+def test_candidates_are_left_out_where_none_was_kept(algorithms, steps, skipped, tmp_path):
+    trials = [f"{CLASSIC} algo={number}" for number in algorithms]
+    trace = job(tmp_path, *trials, *[GRAPH] * steps).trace
+    answer = cutape_json("replay", trace, "--all", env={"LD_LIBRARY_PATH": FAKES})
+    assert len(answer["skipped"]) == skipped
+
+
+def test_what_remains_of_a_job_that_xla_tuned_is_its_step(tmp_path):
+    """XLA timed cuBLASLt on three products, and kept its own kernel for each."""
+    answer = cutape_json("replay", fixture("jax_convnet", tmp_path), "--all", env=NO_GPU)
+    assert [each["summary"] for each in answer["trials"] if "matmul bf16" in each["summary"]] == []
+    kept = {each["summary"].split(" bf16")[0]: each["count"] for each in answer["trials"] if each["count"] > 2}
+    assert kept == {"conv fwd": 9, "conv wgrad": 11}
 
 
 def summary_of(trace, env, *flags):

@@ -33,8 +33,10 @@ class Contents {
         excerpt_(excerpt),
         options_(options) {
     const VendorLogs logs;
+    Options logging = options;
+    logging.variables.merge(logs.variables());
     options.progress("replaying the call");
-    replayed = exporting::try_replay(excerpt, target_, options, logs.variables());
+    replayed = exporting::try_replay(excerpt, target_, logging);
     options.progress("");
     about_ = {target_.outcome, exporting::replay_lines(replayed)};
     if (!about_.replay.empty()) members_ = logs.members();

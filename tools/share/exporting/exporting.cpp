@@ -17,13 +17,12 @@ constexpr double check_seconds = 1;
 
 }  // namespace
 
-std::optional<Comparison> try_replay(const store::Trace& trace, const Target& target, const Options& options,
-                                     std::map<std::string, std::string> variables) {
+std::optional<Comparison> try_replay(const store::Trace& trace, const Target& target, const Options& options) {
   if (!options.replays) return std::nullopt;
   replay::Request request = rerun::request_for(trace, target, options);
   request.check_seconds = check_seconds;
   request.is_timed = false;
-  return rerun::Replayer(trace, options, std::move(variables)).run(target, request);
+  return rerun::Replayer(trace, options).run(target, request);
 }
 
 std::vector<std::string> replay_lines(const std::optional<Comparison>& replayed) {

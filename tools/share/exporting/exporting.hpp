@@ -14,9 +14,8 @@ struct Options : rerun::Options {
 };
 
 // A checked replay, which shows the reproducer where to look. Its verdict is cannot_run where there is no
-// GPU. `variables` are added to the worker's environment.
-std::optional<Comparison> try_replay(const store::Trace& trace, const Target& target, const Options& options,
-                                     std::map<std::string, std::string> variables = {});
+// GPU.
+std::optional<Comparison> try_replay(const store::Trace& trace, const Target& target, const Options& options);
 
 // "non-finite on recorded data, with 9.19.0 on NVIDIA H100", and the reason. Empty if the call did not run.
 std::vector<std::string> replay_lines(const std::optional<Comparison>& replayed);
