@@ -55,6 +55,12 @@ struct Process {
   [[nodiscard]] const installed::LibraryFile* library(std::string_view prefix) const;
   // Whether the process is known only from the libraries' own logs.
   [[nodiscard]] bool is_logged() const { return ending == "logged"; }
+  // Whether it is cutape's own worker, as in a trace that `minimize` recorded.
+  [[nodiscard]] bool is_replay() const { return command == "cutape worker"; }
+  // Empty if it was not set, or is not among those that are recorded.
+  [[nodiscard]] std::string variable(const std::string& name) const {
+    return environment.contains(name) ? environment.at(name) : "";
+  }
   [[nodiscard]] bool may_be_running() const {
     return !signal && !exit_code && !is_logged() && ending != "vanished";
   }

@@ -81,9 +81,9 @@ void print_lines(std::string_view label, const std::vector<std::string>& lines) 
 
 void print_values(const divergence::Values& values) {
   if (const std::optional<Divergence>& first = values.divergence) {
-    print_sentence(
-        {fmt::format("differs [{}] {}", first->cause ? name_of(*first->cause) : "bracketed", first->message),
-         Tone::bad});
+    print_sentence({fmt::format("differs [{}] {}", first->cause ? name_of(*first->cause) : "cause not known",
+                                first->message),
+                    Tone::bad});
     print_field("call", fmt::format("{}  {}  {}", call_id(first->call), first->function, first->summary));
     print_field("in", first->process);
     print_field("source", first->source);

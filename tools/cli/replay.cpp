@@ -29,11 +29,15 @@ std::string next_text(const Comparison& result, const ReplayOptions& options) {
     return options.call.empty() ? std::vector{verb, options.trace}
                                 : std::vector{verb, options.trace, options.call};
   };
+  // The other verbs run on the first GPU.
+  if (!options.device.empty() && is_fault(result.trial.verdict))
+    return next_command(words("replay"), options, options.libraries) + " --device all";
   switch (rerun::next_step(result)) {
     case NextStep::judge_on_cpu:
       return command_text(words("replay")) + " --cpu";
     case NextStep::check:
-      return next_command(words("replay"), options, options.libraries) + " --check";
+      return next_command(words("replay"), options, options.libraries) + " --check" +
+             (options.device.empty() ? "" : " --device " + options.device);
     case NextStep::sweep:
       return next_command(words("sweep"), options, options.libraries);
     case NextStep::bundle:
@@ -90,7 +94,7 @@ int print_cards(const rerun::Cards& cards, const choice::Choice& chosen, const R
     all.back().update({{"device", rows.size()}, {"gpu", trial.machine.gpu}, {"result_hashes", bits}});
     rows.push_back({std::to_string(rows.size()), trial.machine.gpu, verdict_phrase(trial.verdict),
                     bits.size() == 1 ? bits.front() : counted(std::ssize(bits), "result"),
-                    first_line(trial.error)});
+                    trial.error.empty() && is_fault(trial.verdict) ? trial.status : first_line(trial.error)});
   }
   Json suspects = Json::array();
   for (const auto& [card, bad_runs, runs] : cards.suspects)

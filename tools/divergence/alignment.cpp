@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <future>
+#include <map>
 #include <unordered_map>
 
 #include "tools/divergence/tuning.hpp"
@@ -77,6 +78,17 @@ class Side {
     return most;
   }
 
+  // Shows `visit` the place of each lane's first waiting run of the work, until it returns true. A run may
+  // overtake only those of other lanes.
+  void visit_fronts(std::uint32_t work, const auto& visit) {
+    ++visit_;
+    for (std::size_t place = 0; place < std::min(farthest_partner, works[work].waiting.size()); ++place) {
+      const Print& print = waiting(work, place).print;
+      if (std::exchange(visits_[log.site(print).lane], visit_) != visit_ && visit(place, print.inputs))
+        return;
+    }
+  }
+
   Print take(std::uint32_t work, std::size_t place = 0) {
     std::deque<std::uint64_t>& queue = works[work].waiting;
     Item& item = at(queue[place]);
@@ -98,6 +110,9 @@ class Side {
   std::vector<std::int64_t> runs_;  // by site
   std::vector<std::uint32_t> work_of_site_;
   std::vector<Item> window_ = std::vector<Item>(window_size);
+  std::vector<std::uint64_t> visits_ =
+      std::vector<std::uint64_t>(1 << 16);  // by lane, the latest that saw it
+  std::uint64_t visit_ = 0;
   std::uint64_t start_ = 0;
   std::uint64_t end_ = 0;
 };
@@ -113,6 +128,7 @@ class Aligner {
     for (Side& side : sides_) side.number_works(numbers);
     for (Side& side : sides_) side.list_works(numbers.size());
     latest_inputs_.resize(numbers.size());
+    has_varied_.resize(numbers.size());
     result_.courses.resize(good.sites.size());
     result_.tuning = {sides_[0].tuning, sides_[1].tuning};
     detours_.resize(numbers.size());
@@ -145,6 +161,8 @@ class Aligner {
     std::int64_t pairs_before;
     std::uint64_t inputs;
     bool may_be_warm_up;  // its work had not been paired yet
+    // It has the only inputs that its work has had. If others follow, these were those of a warm-up.
+    bool repeats_first_inputs;
     bool is_repeated = false;
   };
 
@@ -153,7 +171,11 @@ class Aligner {
   }
 
   void note(const Alignment::Difference& difference) {
-    if (!result_.first) result_.first = difference;
+    if (result_.first) return;
+    result_.first = difference;
+    for (const std::optional<Detour>& each : detours_) {
+      if (each) result_.detours.push_back(each->difference);
+    }
   }
 
   void pass_over(std::size_t side, std::uint32_t work) {
@@ -165,7 +187,11 @@ class Aligner {
     if (detour && detour->pairs_before == result_.pairs && detour->inputs == print.inputs)
       detour->is_repeated = true;
     if (detour || !last_agreed_ || is_past_others_end) return;
-    detour = {{{}, false, last_agreed_}, result_.pairs, print.inputs, !latest_inputs_[work]};
+    detour = {{{}, false, last_agreed_},
+              result_.pairs,
+              print.inputs,
+              !latest_inputs_[work],
+              !has_varied_[work] && latest_inputs_[work] == print.inputs};
     detour->difference.prints.at(side) = print;
   }
 
@@ -192,20 +218,42 @@ class Aligner {
     return latest_inputs_[work] != wanted && sides_.at(side).find(work, wanted, most) < most;
   }
 
+  // The places of two runs with equal inputs, each of which is next on its lane.
+  std::optional<Both<std::size_t>> match_across_lanes(std::uint32_t work) {
+    Side& good = sides_[0];
+    Side& bad = sides_[1];
+    if (!good.works[work].has_many_lanes && !bad.works[work].has_many_lanes) return std::nullopt;
+    const std::uint64_t oldest = good.waiting(work, 0).print.inputs;
+    std::map<std::uint64_t, std::size_t> fronts;
+    bad.visit_fronts(work, [&](std::size_t place, std::uint64_t inputs) {
+      fronts.emplace(inputs, place);
+      return inputs == oldest;
+    });
+    std::optional<Both<std::size_t>> found;
+    good.visit_fronts(work, [&](std::size_t place, std::uint64_t inputs) {
+      if (fronts.contains(inputs)) found = {place, fronts.at(inputs)};
+      return found.has_value();
+    });
+    return found;
+  }
+
   void pair_up(std::uint32_t work) {
     auto& [good, bad] = sides_;
-    const std::uint64_t inputs = good.waiting(work, 0).print.inputs;
-    std::size_t place = 0;
-    if (inputs != bad.waiting(work, 0).print.inputs && !result_.first) {
-      const bool may_overtake = good.works[work].has_many_lanes || bad.works[work].has_many_lanes;
-      place = may_overtake ? bad.find(work, inputs, farthest_partner) % farthest_partner : 0;
-      for (std::size_t side = 0; side < sides_.size() && place == 0; ++side) {
+    Both<std::size_t> places{};
+    if (good.waiting(work, 0).print.inputs != bad.waiting(work, 0).print.inputs && !result_.first) {
+      const std::optional<Both<std::size_t>> match = match_across_lanes(work);
+      for (std::size_t side = 0; side < sides_.size() && !match; ++side) {
         if (is_extra(side, work)) return pass_over(side, work);
       }
+      places = match.value_or(places);
     }
-    compare(good.take(work), bad.take(work, place));
-    latest_inputs_[work] = inputs;
-    if (std::optional<Detour>& detour = detours_[work]; detour && detour->may_be_warm_up) detour.reset();
+    const Print own = good.take(work, places[0]);
+    const bool is_new = latest_inputs_[work] && latest_inputs_[work] != own.inputs;
+    std::optional<Detour>& detour = detours_[work];
+    if (detour && (detour->may_be_warm_up || (detour->repeats_first_inputs && is_new))) detour.reset();
+    compare(own, bad.take(work, places[1]));
+    latest_inputs_[work] = own.inputs;
+    if (is_new) has_varied_[work] = true;
   }
 
   void compare(const Print& good, const Print& bad) {
@@ -235,7 +283,8 @@ class Aligner {
   Both<bool> is_cut_{};
   std::vector<std::optional<Detour>> detours_;               // by work, the first
   std::vector<std::optional<std::uint64_t>> latest_inputs_;  // by work
-  Both<std::optional<Print>> strays_;                        // the first unpaired call since the latest pair
+  std::vector<bool> has_varied_;       // by work, whether its pairs have had several inputs
+  Both<std::optional<Print>> strays_;  // the first unpaired call since the latest pair
   std::optional<Print> last_agreed_;
   Alignment result_;
 };

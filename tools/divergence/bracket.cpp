@@ -33,9 +33,17 @@ AllSeries series_of(const Log& log) {
   return all;
 }
 
+// The number of the last fingerprint that a call's checkpoints vouch for, if they agree at `earlier` and not
+// at `later`.
+std::uint64_t last_equal(const Both<Checkpoint>& earlier, const Both<Checkpoint>& later) {
+  if (later[0].runs > earlier[0].runs + 1) return std::min(earlier[0].number, earlier[1].number);
+  return std::max<std::uint64_t>(std::min(later[0].number, later[1].number), 1) - 1;
+}
+
 class Comparison {
  public:
-  Comparison(const Log& good, const Log& bad, const Alignment& alignment) : logs_{&good, &bad} {
+  Comparison(const Log& good, const Log& bad, const Alignment& alignment)
+      : logs_{&good, &bad}, has_pairs_(alignment.pairs > 0) {
     for (std::uint32_t site = 0; site < alignment.courses.size(); ++site) {
       const Course& course = alignment.courses[site];
       if (course.was_compared) is_shifted_[good.sites[site].work] |= course.is_shifted;
@@ -55,11 +63,19 @@ class Comparison {
   }
 
   Checked finish() {
-    // What both logs hold whole from their start has been compared already.
-    if (result_.first && logs_[0]->first_whole() == 0 && logs_[1]->first_whole() == 0)
-      from_ =
-          std::max(from_, std::min({logs_[0]->end_of_whole(), logs_[1]->end_of_whole(), result_.first->to}));
-    if (result_.first) result_.first->from = from_;
+    result_.reach = std::min(result_.reach, first_uncovered_);
+    if (!result_.first) return result_;
+    Bracket& first = *result_.first;
+    const std::uint64_t begin = std::max(logs_[0]->first_whole(), logs_[1]->first_whole());
+    const std::uint64_t end =
+        has_pairs_ ? std::min(logs_[0]->end_of_whole(), logs_[1]->end_of_whole()) : begin;
+    // What both logs hold whole has been compared already. The next window must open on a call that agrees.
+    if (begin <= from_ && from_ < end) from_ = std::min(end - 1, first.to);
+    // A call that comes in bursts may put the bound further back than a window reaches.
+    first.next_window =
+        first.to - std::min(from_, first.to) < end - begin ? from_ : std::max(from_, first.from);
+    if (begin < end && end <= first.to) first.next_window = std::max(first.next_window, end - 1);
+    first.from = from_;
     return result_;
   }
 
@@ -76,6 +92,14 @@ class Comparison {
                                             good.last().runs != bad.last().runs;
   }
 
+  // Whether there may be runs after `shared` that no checkpoint of their own dates.
+  [[nodiscard]] bool hides_runs_after(const Series& series, const Checkpoint& shared) const {
+    const auto next = series.by_runs.upper_bound(shared.runs);
+    if (next != series.by_runs.end()) return next->first > shared.runs + 1;
+    constexpr std::uint64_t each_has_one = 8;  // even where checkpoints have become rare
+    return !logs_[0]->reaches_the_end() && !logs_[1]->reaches_the_end() && shared.runs >= each_has_one;
+  }
+
   void add(const Series& good, const Series& bad) {
     Both<Checkpoint> earlier{};
     for (const auto& [runs, own] : good.by_runs) {
@@ -87,13 +111,15 @@ class Comparison {
         if (may_be_shifted(good, bad))
           ++result_.uncompared;
         else
-          note({good.site, earlier[0].iteration + 1, own.iteration,
-                std::min(earlier[0].number, earlier[1].number), own.number});
+          note({good.site, earlier[0].iteration + 1, own.iteration, last_equal(earlier, {own, other}),
+                own.number});
         return;
       }
       result_.reach = std::max(result_.reach, own.number);
       earlier = {own, other};
     }
+    if (hides_runs_after(good, earlier[0]) || hides_runs_after(bad, earlier[1]))
+      first_uncovered_ = std::min(first_uncovered_, earlier[0].number);
   }
 
   void note(const Bracket& bracket) {
@@ -102,8 +128,10 @@ class Comparison {
   }
 
   Both<const Log*> logs_;
+  bool has_pairs_;
   std::map<std::uint64_t, bool> is_shifted_;  // by work, for those that were paired
   std::uint64_t from_ = UINT64_MAX;
+  std::uint64_t first_uncovered_ = UINT64_MAX;
   Checked result_;
 };
 

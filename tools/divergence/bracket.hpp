@@ -13,11 +13,12 @@ struct Bracket {
   // The first difference of all lies between the fingerprints with these numbers.
   std::uint64_t from = 0;
   std::uint64_t to = 0;
+  std::uint64_t next_window = 0;  // where the whole fingerprints of the next runs should start
 };
 
 struct Checked {
   std::optional<Bracket> first;
-  std::uint64_t reach = 0;  // the number of the good run's last fingerprint that a shared checkpoint covers
+  std::uint64_t reach = 0;  // shared checkpoints cover all of the good run's fingerprints up to this number
   // Distinct calls whose checkpoints say nothing: the other run lacks them, or counts their runs differently.
   std::int64_t uncompared = 0;
 };

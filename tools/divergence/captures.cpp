@@ -41,7 +41,7 @@ struct Captured {
   }
   [[nodiscard]] std::int64_t occurrence() const { return inspected.recording.inspection.occurrence; }
   [[nodiscard]] bool is_episode() const { return inspected.recording.inspection.episode.has_value(); }
-  [[nodiscard]] std::string layer() const { return diagnose::Layer(inspected.details["stack"]).text(); }
+  [[nodiscard]] diagnose::Layer layer() const { return diagnose::Layer(inspected.details["stack"]); }
 
   Inspected inspected;
   std::vector<Operand> tensors;
@@ -131,7 +131,7 @@ std::string TensorDifference::text() const {
       shape_text(first), shape_text(worst), largest_difference, largest_value);
 }
 
-std::int64_t compare_captures(const Both<Run>& runs, Values& values) {
+std::int64_t compare_captures(const Both<Run>& runs, bool fingerprints_agree, Values& values) {
   std::vector<Captured> others = captures_of(runs[1]);
   const std::vector<Captured> own = captures_of(runs[0]);
   std::int64_t pairs = 0;
@@ -141,16 +141,21 @@ std::int64_t compare_captures(const Both<Run>& runs, Values& values) {
     const bool is_lone = std::ranges::count(own, good.work, &Captured::work) == 1 &&
                          std::ranges::count(others, good.work, &Captured::work) == 1 && !good.is_episode();
     const auto bad = std::ranges::find_if(others, [&](const Captured& each) {
-      if (each.work != good.work) return false;
-      if (each.is_episode() && good.is_episode() && each.layer() != good.layer()) return false;
+      if (each.work != good.work || each.layer().in_graph != good.layer().in_graph) return false;
+      if (each.is_episode() && good.is_episode() && each.layer().text() != good.layer().text()) return false;
       return each.occurrence() == good.occurrence() || (is_lone && !each.is_episode());
     });
     if (bad == others.end()) continue;
+    const std::vector<TensorDifference> found = differences_of(good, *bad);
+    if (!found.empty() && fingerprints_agree) {
+      values.compared.emplace_back(
+          "captures that differ are left out: by the fingerprints, they are not of the same step");
+      continue;
+    }
     if (bad->occurrence() != good.occurrence())
       values.compared.push_back(
           fmt::format("occurrence {} of the good run was set against occurrence {} of the bad",
                       good.occurrence(), bad->occurrence()));
-    const std::vector<TensorDifference> found = differences_of(good, *bad);
     if (!found.empty() && !values.divergence)
       values.divergence = divergence_of(runs, good, *bad, found.front());
     values.tensors.insert(values.tensors.end(), found.begin(), found.end());

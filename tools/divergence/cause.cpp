@@ -9,6 +9,7 @@
 #include "schema/model/names.hpp"
 #include "schema/model/value_text.hpp"
 #include "schema/problem/problem.hpp"
+#include "schema/problem/product.hpp"
 #include "schema/text/strings.hpp"
 #include "tools/diagnose/account.hpp"
 #include "tools/diagnose/evidence.hpp"
@@ -123,6 +124,28 @@ Reasons unseen_inputs(const Problem& problem, const std::vector<std::string>& co
   return reasons;
 }
 
+// Several functions offer a product, and several a convolution.
+bool may_do_the_same(const Problem& one, const Problem& other) {
+  return (problem::Product::of(one) && problem::Product::of(other)) ||
+         (one.convolution() != nullptr && other.convolution() != nullptr);
+}
+
+// What would look like a call that does not repeat.
+Reasons other_suspects(const store::Process& good, const store::Process& bad) {
+  Reasons reasons;
+  const char* const visible = "CUDA_VISIBLE_DEVICES";
+  if (good.host != bad.host || good.variable(visible) != bad.variable(visible))
+    reasons.push_back(fmt::format(
+        "the runs {}, so a faulty card would look the same; `cutape replay --device all` compares cards",
+        good.host != bad.host ? "were on different hosts" : "saw different GPUs"));
+  const auto driver = [](const store::Process& process) {
+    const installed::LibraryFile* file = process.library("libcuda.so");
+    return file != nullptr ? file->version : "";
+  };
+  add_if_different(reasons, "the driver, which compiles some kernels", driver(good), driver(bad));
+  return reasons;
+}
+
 }  // namespace
 
 std::string_view name_of(Cause cause) {
@@ -137,22 +160,21 @@ Explanation explain_results(const MadeCall& good, const MadeCall& bad,
   std::vector<Leaf> leaves;
   add_different_leaves(Value::tree(good.call), Value::tree(bad.call), "", leaves);
   Reasons reasons;
-  const bool is_one_function = good.call->type() == bad.call->type();
-  for (const Leaf& leaf : leaves) {
-    if (is_one_function && is_scalar_input(leaf))
-      add_if_different(reasons, leaf.path, text_of(leaf.good), text_of(leaf.bad));
-  }
-  if (!reasons.empty()) return {Cause::input, reasons};
-  if (is_one_function && own.math == other.math)
+  if (good.call->type() == bad.call->type() ? own.math == other.math : !may_do_the_same(own, other))
     add_if_different(reasons, "the call", own.description(), other.description());
+  if (!reasons.empty() && good.call->type() != bad.call->type()) return {Cause::sequence, reasons};
+  Reasons scalars;
+  for (const Leaf& leaf : leaves) {
+    if (is_scalar_input(leaf)) add_if_different(scalars, leaf.path, text_of(leaf.good), text_of(leaf.bad));
+  }
+  // One function's description may change with its scalars.
+  if (!scalars.empty()) return {Cause::input, scalars};
   if (!reasons.empty()) return {Cause::sequence, reasons};
   add_arguments(own, other, leaves, reasons);
   add_surroundings(good, bad, reasons);
   if (!reasons.empty()) return {Cause::algorithm, reasons};
   if (reasons = unseen_inputs(own, compared); !reasons.empty()) return {Cause::input, reasons};
-  if (good.process.host != bad.process.host)
-    reasons.emplace_back("the runs were on different hosts, so a faulty card would look the same");
-  return {Cause::nondeterministic, reasons};
+  return {Cause::nondeterministic, other_suspects(good.process, bad.process)};
 }
 
 }  // namespace cutape::divergence

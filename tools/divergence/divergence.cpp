@@ -8,7 +8,7 @@
 #include "schema/problem/problem.hpp"
 #include "schema/text/quantities.hpp"
 #include "tools/diagnose/episodes.hpp"
-#include "tools/diagnose/evidence.hpp"
+#include "tools/divergence/processes.hpp"
 
 namespace cutape::divergence {
 namespace {
@@ -20,43 +20,6 @@ std::vector<Value> facts_of(const Run& run, std::string_view type) {
   }
   std::ranges::stable_sort(found, {}, [](const Value& fact) { return fact["context"].as_integer(); });
   return found;
-}
-
-// A process is known by its rank, and by how many of that rank's that computed anything started before it.
-using Name = std::pair<std::optional<std::int64_t>, int>;
-
-std::map<Name, const store::Process*> processes_of(const store::Trace& trace) {
-  std::set<std::int64_t> computing;
-  for (const store::Outcome& outcome : trace.outcomes_by_process()) {
-    if (diagnose::is_computation(outcome)) computing.insert(outcome.process);
-  }
-  std::map<Name, const store::Process*> named;
-  std::map<std::optional<std::int64_t>, int> counts;
-  for (const store::Process& process : trace.processes()) {
-    if (computing.contains(process.id)) named[{process.rank, counts[process.rank]++}] = &process;
-  }
-  return named;
-}
-
-std::vector<Both<Run>> paired(const Both<const store::Trace*>& traces, std::vector<std::string>& lines) {
-  Both<std::map<Name, const store::Process*>> all = {processes_of(*traces[0]), processes_of(*traces[1])};
-  // One process is the same job as another, whatever rank a launcher gave it.
-  if (all[0].size() == 1 && all[1].size() == 1) all[1] = {{all[0].begin()->first, all[1].begin()->second}};
-  std::vector<Both<Run>> pairs;
-  for (std::size_t side = 0; side < 2; ++side) {
-    std::vector<std::int64_t> lone;
-    for (const auto& [name, process] : all.at(side)) {
-      if (!all.at(1 - side).contains(name))
-        lone.push_back(process->id);
-      else if (side == 0)
-        pairs.push_back({Run{*traces[0], *process}, Run{*traces[1], *all[1].at(name)}});
-    }
-    if (lone.empty()) continue;
-    const std::string ranks = traces.at(side)->ranks_of(lone);
-    lines.push_back(fmt::format("only {} has {}, which could not be compared", run_names.at(side),
-                                ranks.empty() ? counted(std::ssize(lone), "further process") : ranks));
-  }
-  return pairs;
 }
 
 // The first iteration of each damage. A warm-up shifts iterations, so they do not tell one from another.
@@ -120,26 +83,34 @@ bool compare_damage(const Both<const store::Trace*>& traces, Values& values) {
   return true;
 }
 
-// Returns whether there were fingerprints to compare.
-bool compare_contexts(const Both<Run>& runs, const std::string& label, Values& values) {
+struct Fingerprinted {
+  bool exists = false;
+  bool agrees = false;  // at every call that both runs made
+};
+
+Fingerprinted compare_contexts(const Both<Run>& runs, const std::string& label, Values& values) {
   const Both<std::vector<Value>> facts = {facts_of(runs[0], "fingerprints"),
                                           facts_of(runs[1], "fingerprints")};
   const std::size_t shared = std::min(facts[0].size(), facts[1].size());
+  bool agrees = shared > 0 && facts[0].size() == facts[1].size();
   for (std::size_t context = 0; context < shared; ++context) {
     const std::string own =
         shared == 1 ? label
                     : fmt::format("{}{}CUDA context {}", label, label.empty() ? "" : ", ", context + 1);
-    compare_fingerprints(runs, {facts[0][context], facts[1][context]}, own, values);
+    agrees = compare_fingerprints(runs, {facts[0][context], facts[1][context]}, own, values) && agrees;
   }
+  if (shared > 1) values.compared.emplace_back("CUDA contexts were paired in the order of their first use");
   for (std::size_t side = 0; side < 2; ++side) {
     const char* run = run_names.at(side);
     if (facts.at(side).size() > shared)
       values.compared.push_back(fmt::format(
           fmt::runtime(shared == 0 ? "only {} has fingerprints" : "{} used more CUDA contexts"), run));
-    for (const Value& gap : shared > 0 ? facts_of(runs.at(side), "unexamined") : std::vector<Value>{})
+    for (const Value& gap : facts_of(runs.at(side), "unexamined")) {
       values.compared.push_back(fmt::format("in {}, {}", run, gap["text"].bytes));
+      agrees = false;
+    }
   }
-  return shared > 0;
+  return {shared > 0, agrees};
 }
 
 }  // namespace
@@ -197,18 +168,20 @@ void add_explanation(const Explanation& explanation, Divergence& divergence) {
 
 Values compare_values(const store::Trace& good, const store::Trace& bad) {
   Values values;
-  const std::vector<Both<Run>> pairs = paired({&good, &bad}, values.compared);
-  bool has_fingerprints = false;
+  const std::vector<Both<Run>> pairs = paired_processes({&good, &bad}, values.compared);
+  std::vector<Fingerprinted> prints;
   for (const Both<Run>& runs : pairs)
-    has_fingerprints =
-        compare_contexts(runs, pairs.size() > 1 ? runs[0].process.label() : "", values) || has_fingerprints;
+    prints.push_back(compare_contexts(runs, pairs.size() > 1 ? runs[0].process.label() : "", values));
   std::int64_t captures = 0;
-  for (const Both<Run>& runs : pairs) captures += compare_captures(runs, values);
+  for (std::size_t at = 0; at < pairs.size(); ++at)
+    captures += compare_captures(pairs[at], prints[at].agrees, values);
   if (captures > 0)
     values.compared.push_back(
         fmt::format("the tensors of {} were compared", counted(captures, "captured call")));
   const bool was_watched = compare_damage({&good, &bad}, values);
-  if (!has_fingerprints && captures == 0)
+  if (pairs.empty())
+    values.compared.emplace_back("values were not compared, since no process has a partner in the other run");
+  else if (std::ranges::none_of(prints, &Fingerprinted::exists) && captures == 0)
     values.compared.push_back(
         fmt::format("values were not compared{}; record both runs with --fingerprint for that",
                     was_watched ? " otherwise" : ""));

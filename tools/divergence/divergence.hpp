@@ -10,7 +10,7 @@ inline constexpr Both<const char*> run_names = {"the good run", "the bad run"};
 
 // The first call at which the runs differ.
 struct Divergence {
-  std::optional<Cause> cause;  // none if the logs only bracket it
+  std::optional<Cause> cause;  // none if the logs only bracket it, or the call's arguments were dropped
   std::string message;
   Digest call = 0;  // the good run's, if it made one
   std::string function = {};
@@ -63,10 +63,12 @@ struct Run {
   const store::Trace& trace;
   const store::Process& process;
 };
-void compare_fingerprints(const Both<Run>& runs, const Both<Value>& facts, const std::string& label,
+// Returns whether all the calls that both runs logged agree, and the logs have not thinned out.
+bool compare_fingerprints(const Both<Run>& runs, const Both<Value>& facts, const std::string& label,
                           Values& values);
-// Returns how many occurrences both runs have captured.
-std::int64_t compare_captures(const Both<Run>& runs, Values& values);
+// Returns how many occurrences both runs have captured. If the fingerprints agree, captures that differ are
+// of different steps.
+std::int64_t compare_captures(const Both<Run>& runs, bool fingerprints_agree, Values& values);
 
 // Fills in the call and the place.
 Divergence divergence_at(const Run& run, Digest call, const Value& stack);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "schema/text/quantities.hpp"
 #include "tools/divergence/bracket.hpp"
@@ -27,11 +28,16 @@ std::string title_of(const Log& log, const Print& print) {
                      at.source.empty() ? "" : ", at " + at.source);
 }
 
-std::string magnitude_text(const std::string& tensor, double good, double bad) {
-  if (good == bad)
-    return fmt::format("the largest magnitude in {} is about {:.3g} in both runs", tensor, good);
-  return fmt::format("the largest magnitude in {} is {:.4g} in the good run and {:.4g} in the bad", tensor,
-                     good, bad);
+// The log keeps a magnitude's leading 16 bits, so a change in a wider number's last bit may move it by a
+// step.
+std::string magnitude_text(const problem::Operand& tensor, double good, double bad) {
+  const int bits = tensor.layout.element->component_bits;
+  const double step = bits == 64 ? 1.0 / 16 : bits == 32 ? 1.0 / 128 : 0;
+  if (good == bad || std::fabs(good - bad) <= step * std::min(good, bad))
+    return fmt::format("the largest magnitude in {} is about {:.3g} in both runs", tensor.name,
+                       std::max(good, bad));
+  return fmt::format("the largest magnitude in {} is {:.4g} in the good run and {:.4g} in the bad",
+                     tensor.name, good, bad);
 }
 
 Divergence of_pair(const Both<Log*>& logs, const Both<Print>& prints) {
@@ -57,32 +63,79 @@ Divergence of_pair(const Both<Log*>& logs, const Both<Print>& prints) {
                     found);
   } else {
     found.message = "A call gave other results from equal inputs, but the trace has dropped its arguments.";
+    found.next = "record both runs again with a larger --max-size";
   }
   if (is_named && own->largest && other->largest)
-    found.evidence.push_back(magnitude_text(found.tensor, *own->largest, *other->largest));
+    found.evidence.push_back(
+        magnitude_text(sites[0]->tensors[own - tensors[0].begin()], *own->largest, *other->largest));
   return found;
 }
 
-Divergence of_difference(const Both<Log*>& logs, const Alignment::Difference& difference) {
+// A line for each run that has a call there.
+std::vector<std::string> lone_calls(const Both<Log*>& logs, const Alignment::Difference& difference) {
+  std::vector<std::string> lines;
+  for (std::size_t side = 0; side < 2; ++side) {
+    const std::optional<Print>& print = difference.prints.at(side);
+    if (!print) continue;
+    const auto is_its_failure = [&](const store::Outcome& outcome) {
+      return outcome.call == logs.at(side)->site(*print).call && outcome.really_failed();
+    };
+    const bool has_failed = std::ranges::any_of(logs.at(1 - side)->trace.outcomes(), is_its_failure);
+    lines.push_back(fmt::format("only {} made {}{}", run_names.at(side), title_of(*logs.at(side), *print),
+                                has_failed ? "; in the other, that call has failed" : ""));
+  }
+  return lines;
+}
+
+// Whether a call that only one run made wrote what that run's half of the pair, and not the other half, has
+// read.
+bool feeds(const Both<Log*>& logs, const Alignment::Difference& detour, const Both<Print>& pair) {
+  const std::size_t side = detour.prints[0] ? 0 : 1;
+  const Log& log = *logs.at(side);
+  const Print lone = detour.prints.at(side).value();
+  const std::vector<TensorPrint> written = log.tensors_of(lone);
+  const auto has_read = [&](std::size_t reader, std::uint64_t hash) {
+    std::vector<TensorPrint> read = logs.at(reader)->tensors_of(pair.at(reader));
+    read.resize(std::min(read.size(), logs.at(reader)->site(pair.at(reader)).input_count));
+    return std::ranges::count(read, hash, &TensorPrint::hash) > 0;
+  };
+  return std::ranges::any_of(std::span(written).subspan(std::min(written.size(), log.site(lone).input_count)),
+                             [&](const TensorPrint& output) {
+                               return has_read(side, output.hash) && !has_read(1 - side, output.hash);
+                             });
+}
+
+Divergence of_difference(const Both<Log*>& logs, Alignment::Difference difference,
+                         const std::vector<Alignment::Difference>& detours) {
+  for (const Alignment::Difference& detour : detours) {
+    if (difference.is_pair &&
+        feeds(logs, detour, {difference.prints[0].value(), difference.prints[1].value()}))
+      difference = detour;
+  }
   const auto& [good, bad] = difference.prints;
   Divergence found;
   if (difference.is_pair) {
     found = of_pair(logs, {good.value(), bad.value()});
+    if (found.cause == Cause::input && !detours.empty())
+      found.evidence.push_back("it may follow from this: " + lone_calls(logs, detours.back()).front());
   } else {
     found = good ? divergence_of(*logs[0], *good) : divergence_of(*logs[1], bad.value());
-    Explanation explanation{Cause::sequence, {}};
-    for (std::size_t side = 0; side < 2; ++side) {
-      if (const std::optional<Print>& print = difference.prints.at(side))
-        explanation.reasons.push_back(
-            fmt::format("only {} made {}", run_names.at(side), title_of(*logs.at(side), *print)));
-    }
-    add_explanation(explanation, found);
+    add_explanation({Cause::sequence, lone_calls(logs, difference)}, found);
   }
   found.number = (good ? *good : bad.value()).number;
   found.evidence.push_back(difference.last_agreed ? "the last call that agreed was " +
                                                         title_of(*logs[0], *difference.last_agreed)
                                                   : "no earlier call was compared");
   return found;
+}
+
+// Windows that open in mid-run can be lined up only by a call that agrees.
+bool is_adrift(const Both<Log*>& logs, const Alignment& alignment) {
+  if (!alignment.first || alignment.first->last_agreed ||
+      logs[0]->first_whole() + logs[1]->first_whole() == 0)
+    return false;
+  const auto& [good, bad] = alignment.first->prints;
+  return !good || !bad || good->inputs != bad->inputs;
 }
 
 Divergence of_bracket(const Log& good, const Bracket& bracket) {
@@ -95,7 +148,8 @@ Divergence of_bracket(const Log& good, const Bracket& bracket) {
       bracket.first_iteration, bracket.last_iteration);
   found.evidence = {fmt::format("the first difference lies between fingerprints {} and {}",
                                 count_of(bracket.from), count_of(bracket.to))};
-  found.next = fmt::format("record both runs again with --fingerprint --fingerprint-from {}", bracket.from);
+  found.next =
+      fmt::format("record both runs again with --fingerprint --fingerprint-from {}", bracket.next_window);
   found.number = bracket.to;
   return found;
 }
@@ -105,8 +159,12 @@ void add_scope(const Both<Log*>& logs, const Alignment& alignment, const Checked
   const auto add = [&](const std::string& line) {
     lines.push_back(label.empty() ? line : label + ": " + line);
   };
+  const bool is_thinned = logs[0]->is_thinned() || logs[1]->is_thinned();
   add(alignment.pairs == 0
-          ? "the fingerprints have no call in common, so no values were compared"
+          ? fmt::format("the {}, so no values were compared{}",
+                        is_thinned ? "windows of whole fingerprints could not be lined up"
+                                   : "fingerprints have no call in common",
+                        is_thinned ? " there" : "")
           : fmt::format("the fingerprints of {} were compared, and {} differ",
                         counted(alignment.pairs, "call"),
                         alignment.different_pairs == 0 ? "none" : count_text(alignment.different_pairs)));
@@ -114,8 +172,9 @@ void add_scope(const Both<Log*>& logs, const Alignment& alignment, const Checked
     const Log& log = *logs.at(side);
     const char* run = run_names.at(side);
     if (const std::optional<Print>& first = alignment.first_unpaired.at(side))
-      add(fmt::format("{} has {} that the other lacks, first {}", run,
-                      counted(alignment.unpaired.at(side), "call"), title_of(log, *first)));
+      add(fmt::format("{} has {} that the other{} lacks, first {}", run,
+                      counted(alignment.unpaired.at(side), "call"),
+                      logs.at(1 - side)->is_thinned() ? "'s window" : "", title_of(log, *first)));
     if (const std::int64_t count = alignment.tuning.at(side))
       add(fmt::format("{} of {} were autotuning, and are left out", counted(count, "call"), run));
     if (log.is_thinned())
@@ -125,15 +184,15 @@ void add_scope(const Both<Log*>& logs, const Alignment& alignment, const Checked
     if (log.has_stopped())
       add(fmt::format("the log of {} ends early, after {} fingerprints, for lack of room or time", run,
                       count_of(log.count())));
-    if (log.process.signal || !log.process.exit_code)
+    if (log.process.ended_badly() || !log.process.exit_code)
       add(fmt::format("{} {}, so only its calls up to then were compared", run, log.process.ending_text()));
   }
   if (checked.uncompared > 0)
-    add(
-        fmt::format("outside that window, {} could not be compared, since the runs do not make them alike; "
-                    "raise --fingerprint-limit or move --fingerprint-from",
-                    counted(checked.uncompared, "distinct call")));
-  else if ((logs[0]->is_thinned() || logs[1]->is_thinned()) && !checked.first)
+    add(fmt::format(
+        "outside that window, {} could not be compared, since the runs do not make or log them alike; "
+        "raise --fingerprint-limit or move --fingerprint-from",
+        counted(checked.uncompared, "distinct call")));
+  else if (is_thinned && !checked.first)
     add(fmt::format("the others were compared by the checkpoints that both runs have, up to number {}",
                     count_of(checked.reach)));
 }
@@ -174,26 +233,30 @@ bool is_earlier(const Divergence& one, const Divergence& other) {
 
 }  // namespace
 
-void compare_fingerprints(const Both<Run>& runs, const Both<Value>& facts, const std::string& label,
+bool compare_fingerprints(const Both<Run>& runs, const Both<Value>& facts, const std::string& label,
                           Values& values) {
   Log good(runs[0].trace, runs[0].process, facts[0]);
   Log bad(runs[1].trace, runs[1].process, facts[1]);
-  const Alignment alignment = align(good, bad);
+  good.start_at(bad.first_whole());
+  bad.start_at(good.first_whole());
+  Alignment alignment = align(good, bad);
+  if (is_adrift({&good, &bad}, alignment)) alignment = {};
   const Checked checked = compare_checkpoints(good, bad, alignment);
   add_scope({&good, &bad}, alignment, checked, label, values.compared);
   add_rows(good, alignment, label, values.rows);
   std::optional<Divergence> found;
-  if (alignment.first) found = of_difference({&good, &bad}, *alignment.first);
+  if (alignment.first) found = of_difference({&good, &bad}, *alignment.first, alignment.detours);
   // The window may start after the first difference.
   const std::optional<Bracket>& thin = checked.first;
   if (thin && (!found || thin->to < std::max(good.first_whole(), bad.first_whole())))
     found = of_bracket(good, *thin);
-  if (!found) return;
+  if (!found) return alignment.pairs > 0 && !good.is_thinned() && !bad.is_thinned();
   found->process = label;
   if (!label.empty())
     values.compared.push_back(
         fmt::format("{}: first differs in {} {}", label, found->summary, found->layer.text()));
   if (!values.divergence || is_earlier(*found, *values.divergence)) values.divergence = std::move(found);
+  return false;
 }
 
 }  // namespace cutape::divergence

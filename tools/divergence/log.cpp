@@ -132,7 +132,7 @@ bool Log::next(Print& print) {
         number,
         counts[0],
         counts[1]};
-    return true;
+    if (print.number >= first_wanted_) return true;
   }
   return false;
 }

@@ -42,6 +42,8 @@ class Log {
  public:
   Log(const store::Trace& in, const store::Process& of, Value fact);
 
+  // `next` then passes over the fingerprints before this one.
+  void start_at(std::uint64_t number) { first_wanted_ = number; }
   void rewind();
   // False at the end. Checkpoints are gathered on the way.
   bool next(Print& print);
@@ -81,6 +83,7 @@ class Log {
   std::uint64_t offset_ = 0;
   std::uint64_t next_chunk_ = 0;
   std::uint64_t number_ = 0;
+  std::uint64_t first_wanted_ = 0;
   // A log that the fold has finished numbers its sites anew.
   std::vector<std::uint32_t> current_;
   std::size_t sites_read_ = 0;

@@ -1,6 +1,7 @@
 #include "tools/divergence/tuning.hpp"
 
 #include <algorithm>
+#include <set>
 
 namespace cutape::divergence {
 
@@ -18,7 +19,11 @@ void WithoutTuning::read_row() {
   };
   const auto last_streak = std::ranges::find_if_not(row_.rbegin(), row_.rend(), is_last_call).base();
   if (last_streak == row_.begin()) return;
-  // The job's own calls may have the same inputs too, but they differ in more than the candidate.
+  // The job's own calls may have the same inputs too, but they differ in more than the candidate, or each
+  // runs once.
+  std::set<Digest> calls;
+  if (std::ranges::all_of(row_, [&](const Print& each) { return calls.insert(log_.site(each).call).second; }))
+    return;
   const Site& last = log_.site(row_.back());
   if (!last.tree || log_.site(*(last_streak - 1)).problem != last.problem) return;
   const auto is_other = [&](const Print& each) {

@@ -26,8 +26,19 @@ void choose_card(Options& options, std::size_t number) {
                                                                  : "";
 }
 
+bool has_timed_out(const Comparison& result) {
+  return result.trial.verdict == replay::Verdict::timed_out;
+}
+
+// Another job may fill a card, or keep it busy.
+bool has_no_answer(const Comparison& result) {
+  return result.trial.verdict == replay::Verdict::cannot_run || has_timed_out(result) ||
+         contains(result.trial.status, "ALLOC");
+}
+
 bool is_wrong(const Comparison& result) {
-  return is_fault(result.trial.verdict) && result.trial.verdict != replay::Verdict::nondeterministic;
+  return is_fault(result.trial.verdict) && result.trial.verdict != replay::Verdict::nondeterministic &&
+         !has_no_answer(result);
 }
 
 bool varies(const Comparison& result) {
@@ -77,6 +88,10 @@ std::vector<Cards::Suspect> suspects_among(const std::vector<Comparison>& result
 }
 
 std::string suspect_text(const Cards::Suspect& suspect, const Comparison& result) {
+  if (result.trial.verdict == replay::Verdict::failed)
+    return fmt::format("On GPU {} it fails with {}.", suspect.card, result.trial.status);
+  if (result.trial.verdict == replay::Verdict::crashed)
+    return fmt::format("On GPU {} it crashes.", suspect.card);
   const std::string how = suspect.bad_runs == suspect.runs
                               ? "always, in " + counted(suspect.runs, "run")
                               : fmt::format("now and then, in {} of {} runs", suspect.bad_runs, suspect.runs);
@@ -89,12 +104,9 @@ void judge(Cards& cards) {
     cards.verdict = verdict;
     cards.text = std::move(text);
   };
-  const auto has_not_run = [](const Comparison& each) {
-    return each.trial.verdict == replay::Verdict::cannot_run;
-  };
   if (results.size() == 1)
     return conclude(Verdict::undecided, "Only one GPU is visible, or none, so there is nothing to compare.");
-  if (std::ranges::all_of(results, is_wrong))
+  if (std::ranges::all_of(results, is_wrong) || std::ranges::all_of(results, has_timed_out))
     return conclude(
         Verdict::everywhere,
         "It is wrong on every GPU, which points to the library or the arguments and not to a card.");
@@ -105,8 +117,9 @@ void judge(Cards& cards) {
     return conclude(Verdict::card,
                     text + "Others of the same model repeat their bits and pass, which points to the card.");
   }
-  if (std::ranges::any_of(results, has_not_run))
-    return conclude(Verdict::undecided, "It could not run on every GPU.");
+  if (std::ranges::any_of(results, has_no_answer))
+    return conclude(Verdict::undecided,
+                    "It could not run on every GPU, or not in time. Another job may be filling such a card.");
   if (std::ranges::any_of(results, is_wrong))
     return conclude(
         Verdict::undecided,

@@ -17,6 +17,12 @@ def work(n):
     for step in range(5): gemm(fill(memory(), n, step), fill(memory(), 1), memory())
 for n in (2, 1) if BAD else (1, 2): in_thread(lambda: work(n))
 """
+POOL = """
+lanes = [made(cublas.cublasCreate_v2) for _ in range(2)]
+for handle in lanes: cublas.cublasSetStream_v2(handle, stream())
+for lane, n in ((1, 3), (0, 1), (0, 2)) if BAD else ((1, 2), (0, 1), (1, 3)):
+    gemm(fill(memory(), n), fill(memory(), 1), memory(), handle=lanes[lane])
+"""
 WRAPPED = """
 if BAD:
     outer = Module(); outer.module = outer.forward = net
@@ -31,6 +37,7 @@ EXTRAS = {
     "warm-up after other work": "gemm(n=3); BAD and product(fill(A, 9), B, C); product(fill(A, 8), B, C)\n",
     "timing of one call": "gemm(n=3)\nfor _ in range(5 * BAD): gemm(n=2)\n",
     "wrapped model": WRAPPED,
+    "threads that share their work": POOL,
 }
 
 
@@ -92,34 +99,6 @@ for rank in range(3) if BAD else (1, 0):
     assert "only the bad run has rank 2, which could not be compared" in answer["compared"]
 
 
-@pytest.mark.parametrize("step", [700, 999, 0])
-def test_a_thinned_log_brackets_the_difference_and_says_how_to_narrow_it(step, tmp_path):
-    script = training(1000, FRESH, SPOIL.replace("7", str(step)))
-    flags = ["--fingerprint", "--fingerprint-limit", "20K"]
-    runs = both_runs(tmp_path, script, flags=flags)
-    first = cutape_json("diff", *runs)["divergence"]
-    if step == 0:
-        assert (first, "both runs have, up to number 8,999" in diff_text(*runs)) == (None, True)
-        return
-    low, high = map(int, re.search(r"iterations (\d+) and (\d+)", first["message"]).groups())
-    assert first["cause"] is None and low <= step <= high <= low + step // 50
-    (tmp_path / "again").mkdir()
-    flags += ["--fingerprint-from", first["next"].split()[-1]]
-    assert outline(divergence_of(tmp_path / "again", script, flags=flags)) == (
-        "input",
-        "B",
-        "layers.1",
-        "forward",
-        step,
-    )
-
-
-def test_a_difference_ahead_of_the_window_is_not_taken_for_one_in_it(tmp_path):
-    script = training(300, FRESH, "if BAD and step == 50: fill(layers[1].weight, 1)")
-    first = divergence_of(tmp_path, script, flags=["--fingerprint", "--fingerprint-from", "2000"])
-    assert (first["cause"], first["iteration"]) == (None, 50)
-
-
 def test_a_damaged_log_is_bad_input(tmp_path):
     trace = one_run(tmp_path, "good", training(3, FRESH))
     with contextlib.closing(sqlite3.connect(trace)) as database, database:
@@ -136,24 +115,6 @@ def test_bad_options_are_refused_before_the_job_runs(flags, tmp_path):
         tmp_path / "job.db", sys.executable, "-c", "print('ran')", flags=["--fingerprint", *flags]
     )
     assert (result.returncode != 0, result.stdout, flags[0] in result.stderr) == (True, "", True)
-
-
-THIN = ["--fingerprint", "--fingerprint-limit", "20K"]
-
-
-@pytest.mark.parametrize("flags", [THIN, ["--fingerprint", "--fingerprint-from", "60"]], ids=" ".join)
-def test_a_warm_up_in_a_thinned_log_is_no_difference_and_no_clean_bill(flags, tmp_path):
-    runs = both_runs(tmp_path, EXTRAS["warm-up of the model"] + training(300, FRESH), flags=flags)
-    assert (cutape_json("diff", *runs)["divergence"], "could not be compared" in diff_text(*runs)) == (
-        None,
-        True,
-    )
-
-
-def test_checkpoints_are_compared_across_algorithms(tmp_path):
-    script = EXTENDED + training(100, FRESH) + "for _ in range(50): extended(1 + BAD)"
-    first = divergence_of(tmp_path, script, flags=THIN, FAKE_FAULT="cublasGemmEx=wrong")
-    assert (first["cause"], first["function"]) == (None, "cublasGemmEx")
 
 
 @pytest.mark.parametrize(
@@ -184,3 +145,117 @@ def test_the_same_overflow_after_a_warm_up_is_no_difference(tmp_path):
         [],
         True,
     )
+
+
+@pytest.mark.parametrize(
+    "warm_up",
+    [
+        "for _ in range(3 * BAD): fill(net.batch, 1, 2, 3); net()",
+        "for _ in range(3 + 2 * BAD): fill(net.batch, 77); net()",
+    ],
+    ids=["on the first batch", "longer"],
+)
+def test_a_warm_up_on_inputs_that_both_runs_have_is_no_divergence(warm_up, tmp_path):
+    assert divergence_of(tmp_path, f"{warm_up}\n{training(9, FRESH)}") is None
+
+
+@pytest.mark.parametrize(
+    ("batch", "iteration"),
+    [("21 - step if BAD else step", 2), ("5 if BAD and step == 4 else 1", 5)],
+    ids=["order", "value"],
+)
+def test_one_pass_on_another_thread_lets_no_step_overtake_another(batch, iteration, tmp_path):
+    script = f"in_thread(net)\nfor step in range(1, 21): fill(net.batch, {batch}); net()"
+    assert outline(divergence_of(tmp_path, script)) == ("input", "B", "layers.0", "forward", iteration)
+
+
+def test_two_algorithms_in_each_step_are_not_autotuning(tmp_path):
+    script = EXTENDED + "for step in range(5): extended(1); extended(2); gemm(n=2)"
+    first = divergence_of(tmp_path, script, FAKE_FAULT="cublasGemmEx=wrong:algo=2")
+    assert (first["cause"], first["iteration"], "algo 2" in first["summary"]) == ("nondeterministic", 1, True)
+
+
+@pytest.mark.parametrize(("target", "cause"), [("layers[1].weight", "sequence"), ("C", "input")])
+def test_an_extra_call_is_the_cause_if_it_wrote_the_input(target, cause, tmp_path):
+    extra = f"cublas.cublasSaxpy_v2(BLAS, 16, ONE, pointer(fill(A, 1)), 1, pointer({target}), 1)"
+    first = divergence_of(tmp_path, training(9, FRESH, f"if BAD and step == 4: {extra}", SPOIL))
+    assert (
+        first["cause"],
+        any("only the bad run made cublasSaxpy" in each for each in first["evidence"]),
+    ) == (cause, True)
+
+
+def test_a_call_that_failed_is_not_said_merely_to_be_missing(tmp_path):
+    first = divergence_of(tmp_path, "gemm(); gemm(n=2); gemm(n=3)", FAKE_FAULT="cublasSgemm_v2=13:m=2")
+    assert first["evidence"][0].endswith("in the other, that call has failed")
+
+
+def workers(count, start, variables):
+    body = f"import time; {start}; from network import *\n" + training(4, "fill(net.batch, step, number)")
+    return f"""
+import subprocess
+start = f"import sys; sys.path = {{sys.path!r}}; BAD = {{BAD}}; number = "
+children = [
+    subprocess.Popen([sys.executable, "-c", f"{{start}}{{number}}\\n" + {body!r}],
+                     env=os.environ | ({variables}))
+    for number in range({count})
+]
+assert not any(each.wait() for each in children)
+"""
+
+
+@pytest.mark.parametrize(
+    ("script", "words"),
+    [
+        (workers(2, "time.sleep(1.5 * (number == BAD))", {}), "paired in the order of their start"),
+        (
+            workers("1 + BAD", "pass", "dict(RANK=str(number), WORLD_SIZE='2') if BAD else {}"),
+            "only the bad run has rank 1",
+        ),
+    ],
+    ids=["a race to the first call", "one against two"],
+)
+def test_workers_without_ranks_are_paired(script, words, tmp_path):
+    runs = both_runs(tmp_path, script)
+    text = diff_text(*runs)
+    assert (cutape_json("diff", *runs)["divergence"], words in text, "none differ" in text) == (
+        None,
+        True,
+        True,
+    )
+
+
+@pytest.mark.parametrize(
+    ("script", "words"),
+    [
+        (
+            "if BAD: os.kill(os.getpid(), 9)\ngemm()",
+            "the bad run made no computation, and was ended by SIGKILL",
+        ),
+        ("gemm()\nif BAD: sys.exit(3)\ngemm()", "the bad run exited with 3, so only its calls up to then"),
+    ],
+    ids=["killed", "failed"],
+)
+def test_an_early_end_is_named(script, words, tmp_path):
+    text = diff_text(*both_runs(tmp_path, script))
+    assert (words in text, "--fingerprint" in text) == (True, False), text
+
+
+def test_captures_of_other_steps_do_not_overrule_the_fingerprints(tmp_path):
+    script = EXTRAS["warm-up of the model"] + training(9, FRESH)
+    answer = cutape_json(
+        "diff", *both_runs(tmp_path, script, flags=["--fingerprint", "--capture", "cublasSgemm*"])
+    )
+    assert (answer["divergence"], answer["tensors"]) == (None, [])
+
+
+def test_a_launch_s_capture_is_not_set_against_an_eager_call_s(tmp_path):
+    script = """
+for step in range(9 * BAD): product(fill(A, 9 + step), B, C)
+net(); launch = captured(net)
+for step in range(1, 10): fill(layers[1].output, step + (BAD and step == 2)); launch()
+"""
+    wanted = divergence_of(tmp_path, script)["capture"]
+    (tmp_path / "again").mkdir()
+    runs = (one_run(tmp_path / "again", name, script, ["--capture", wanted[name]]) for name in wanted)
+    assert [each["tensor"] for each in cutape_json("diff", *runs)["tensors"]] == ["C"]

@@ -29,6 +29,8 @@ def machine(fault, gpus=4):
         ("nan:gpu=0", 2, "card", "GPU 0 is wrong always", 1),
         ("flaky:gpu=1", 4, "card", "GPU 1 gives other bits now and then", 1),
         ("flaky", 4, "varies", "no card stands out", 1),
+        ("13:gpu=2", 4, "card", "On GPU 2 it fails with CUBLAS_STATUS_EXECUTION_FAILED", 1),
+        ("3:gpu=2", 4, "undecided", "CUBLAS_STATUS_ALLOC_FAILED", 1),
         ("wrong", 1, "undecided", "Only one GPU", 1),
     ],
 )
@@ -55,3 +57,9 @@ def test_one_card_is_counted_among_the_visible(visible, device, verdict, call):
 def test_a_card_that_is_not_there_is_bad_input(device, words, call):
     result = cutape("replay", *call, "--device", device, env=machine(""))
     assert (result.returncode, words in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(("flags", "advice"), [([], "--check --device 2"), (["--check"], "--device all")])
+def test_the_next_step_keeps_to_the_card(flags, advice, call):
+    result = cutape("replay", *call, "--device", 2, *flags, env=machine("wrong:gpu=2"))
+    assert result.stdout.rstrip().endswith(advice), result.stdout

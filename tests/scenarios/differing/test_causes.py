@@ -45,10 +45,11 @@ def test_the_advised_capture_gets_that_occurrence(tmp_path):
     ("values", "words"),
     [
         ("1, 2, 3.0000002384185791, 4", "about 4 in both runs"),
+        ("1, 2, 3, 3.9999998", "about 4 in both runs"),
         ("1, 3, 2, 4", "about 4 in both runs"),
         ("1, 2, 3, 2.0**100, 4", "is 4 in the good run and 1.268e+30 in the bad"),
     ],
-    ids=["one bit", "two exchanged", "blow-up"],
+    ids=["one bit", "one bit of the largest", "two exchanged", "blow-up"],
 )
 def test_small_and_large_differences_are_found_and_told_apart(values, words, tmp_path):
     first = divergence_of(tmp_path, f"fill(A, *(({values}) if BAD else (1, 2, 3, 4))); fill(B, 0); gemm()")
@@ -73,13 +74,38 @@ def test_an_input_that_the_call_overwrites_is_hashed_first(tmp_path):
         ("extended(c=C + 4 * BAD)", {}, "algorithm", "alignment of C"),
         ("extended()", {"NVIDIA_TF32_OVERRIDE": 0}, "algorithm", "NVIDIA_TF32_OVERRIDE"),
         ("extended(alpha=scalar('f', 1 + BAD))", {}, "input", "alpha"),
+        (
+            "extended(alpha=scalar('f', 2)) if BAD else (fill(A, 1, 2, 3), fill(B, 1, 2, 3), gemm())",
+            {},
+            "input",
+            "alpha",
+        ),
+        (
+            "extended() if BAD else (fill(A, 1, 2, 3), fill(B, 1, 2, 3), gemm())",
+            {},
+            "algorithm",
+            "cublasGemmEx",
+        ),
+        ("extended()", {"CUDA_VISIBLE_DEVICES": 0}, "nondeterministic", "a faulty card would look the same"),
         ("extended()", {}, "nondeterministic", "largest magnitude"),
     ],
-    ids=["algorithm", "math mode", "alignment", "variable", "alpha", "nothing"],
+    ids=[
+        "algorithm",
+        "math mode",
+        "alignment",
+        "variable",
+        "alpha",
+        "alpha of another function",
+        "function",
+        "card",
+        "nothing",
+    ],
 )
 def test_other_results_from_equal_tensors(call, variables, cause, words, tmp_path):
     first = divergence_of(tmp_path, EXTENDED + call, FAKE_FAULT="cublasGemmEx=wrong", **variables)
-    assert (first["cause"], first["tensor"], words in first["evidence"][0]) == (cause, "C", True), first
+    assert (first["cause"], first["tensor"], words in " ".join(first["evidence"])) == (cause, "C", True), (
+        first
+    )
 
 
 def test_another_algorithm_with_the_same_bits_is_no_divergence(tmp_path):
@@ -134,3 +160,15 @@ def test_the_picture_shows_where_agreement_ends_and_keeps_text_as_text(tmp_path)
     picture = section(dom, "agreement")
     assert (picture.count("mark good"), picture.count("mark bad")) == (6, 4)
     assert cutape("diff", good, bad, "-o", tmp_path / "page.db").returncode == 2
+
+
+def test_another_operation_on_the_same_tensors_is_no_algorithm(tmp_path):
+    first = divergence_of(tmp_path, "fill(A, 1, 2); fill(B, 3, 4)\ngeam(A, C) if BAD else gemm()")
+    assert first["cause"] == "sequence"
+
+
+def test_what_watch_could_not_look_at_is_said(tmp_path):
+    unwatched = "captured(lambda: cublas.cublasSdot_v2(BLAS, 8, pointer(A), 1, pointer(B), 1, ONE))()"
+    assert "in the bad run, " in diff_text(
+        *both_runs(tmp_path, f"gemm(); BAD and {unwatched}", flags=["--watch"])
+    )
