@@ -13,12 +13,14 @@ namespace cutape::replay {
 using Report = std::function<void(const Trial&)>;
 
 // Builds the plan of a graph call, and sets the trial's engine and workspace size.
-void choose_plan(Libraries& libraries, Builder& builder, const Request& request, Trial& trial, const Report& report);
+void choose_plan(Libraries& libraries, Builder& builder, const Request& request, Trial& trial,
+                 const Report& report);
 
 // Whether the call is a cublasLtMatmul that was given an algorithm.
 bool has_lt_algorithm(const problem::Problem& problem);
 
 // Like `choose_plan`, for the algorithm of a cublasLtMatmul. The builder must have its memory.
-void choose_lt_algorithm(Libraries& libraries, Builder& builder, const Request& request, Trial& trial, const Report& report);
+void choose_lt_algorithm(Libraries& libraries, Builder& builder, const Request& request, Trial& trial,
+                         const Report& report);
 
 }  // namespace cutape::replay

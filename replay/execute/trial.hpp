@@ -108,11 +108,14 @@ struct Trial {
   Machine machine;
 };
 
+inline bool declines(std::string_view status) {
+  return contains(status, "NOT_SUPPORTED") || contains(status, "ARCH_MISMATCH");
+}
+
 // The library would not take the problem with this engine or algorithm.
 inline bool is_declined(const Trial& trial) {
   return trial.verdict == Verdict::failed && !trial.has_run &&
-         (!trial.is_the_calls_own || contains(trial.status, "NOT_SUPPORTED") ||
-          contains(trial.status, "ARCH_MISMATCH"));
+         (!trial.is_the_calls_own || declines(trial.status));
 }
 
 }  // namespace cutape::replay

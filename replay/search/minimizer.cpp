@@ -79,14 +79,15 @@ class Search {
       Trial trial = runner_.run(candidate);
       // Whatever stopped the search may have ended the worker too, so such a crash is no finding.
       if (runner_.must_stop() && trial.verdict == Verdict::crashed) throw Stopped();
-      if (reproduces(trial, Symptom::of(best_.trial)) && !runner_.spoils_workaround(candidate)) {
+      const bool is_alike = reproduces(trial, Symptom::of(best_.trial));
+      if (is_alike && !runner_.spoils_workaround(candidate)) {
         best_.specimen = std::move(candidate);
         best_.trial = std::move(trial);
         return true;
       }
       if (run + 1 == tries_ || trial.verdict != Verdict::passed)
         rejected_[key] = {trial.verdict, is_declined(trial),
-                          trial.has_run && trial.verdict == best_.trial.verdict};
+                          is_alike || (trial.has_run && trial.verdict == best_.trial.verdict)};
       note_find(call, trial);
     }
     instead_ = rejected_.at(key);

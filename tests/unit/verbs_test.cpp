@@ -92,7 +92,9 @@ TEST(Listing, OnlyALongListHidesSetUpCalls) {
 }
 
 Comparison replayed(Verdict verdict) {
-  Comparison result(outcome_of("cublasSgemm_v2", success));
+  const SmallTrace file({outcome_of("cublasSgemm_v2", success)});
+  const store::Trace trace = file.open();
+  Comparison result(trace, trace.outcomes().front());
   result.trial.verdict = verdict;
   result.trial.has_run = verdict != Verdict::cannot_run;
   return result;

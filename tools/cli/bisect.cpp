@@ -66,7 +66,7 @@ int bisect(const BisectOptions& options) {
   rerun::BisectWishes wishes{options.good, options.bad, options.slower_percent, options.every,
                              options.offline};
   // Without a call's name, the question is about the job.
-  const choice::Targets as_captured(trace);
+  const choice::Targets as_captured(trace);  // --data is about the one call
   if (options.call.empty() && options.slower_percent <= 0) {
     for (const choice::Choice& other : choice::also_accused(trace, findings, chosen.outcome.call))
       wishes.other_faults.push_back(as_captured.of(other));
@@ -82,7 +82,9 @@ int bisect(const BisectOptions& options) {
     for (const auto& [at, trial] : run.trials)
       rows.push_back({run.versions.at(at), standing_phrase(trial.standing), cell_of(trial.result.trial),
                       trial.by_default ? cell_of(trial.by_default->trial) : Phrase(""), trial.reason});
-    print_table({"RELEASE", "", "AS IN THE JOB", "BY DEFAULT", "REASON"}, rows);
+    const bool is_timed = run.baseline.has_value();
+    print_table({"RELEASE", "", is_timed ? "TIMED" : "AS IN THE JOB", is_timed ? "" : "BY DEFAULT", "REASON"},
+                rows);
     print();
     for (const std::string& line : run.conclusions()) print_sentence(line);
     if (chosen.outcome.function == "cudnnBackendExecute")

@@ -73,7 +73,7 @@ int minimize(const MinimizeOptions& options) {
   print_field("changes",
               result.changes.empty() ? "none" : fmt::format("{}", fmt::join(result.changes, ", ")));
   print_field("matters", fmt::format("{}", fmt::join(result.mattered, "\n")));
-  print_field("avoided by", run.workaround);
+  if (!run.workaround.empty()) print_field("avoided by", run.workaround + ", before shrinking");
   print_field("also found", fmt::format("{}", fmt::join(finds, "\n")));
   if (!result.is_complete)
     print_field("stopped", interrupted != 0

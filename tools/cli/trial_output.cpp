@@ -17,15 +17,17 @@ using replay::Verdict;
 using rerun::Comparison;
 
 std::string data_text(const Comparison& result, std::uint64_t seed) {
-  if (result.trial.on_cpu) return "the job's inputs and outputs; nothing ran on a GPU";
-  return result.is_on_recorded_data() ? "the job's own"
+  if (result.trial.on_cpu) return result.origin + "'s inputs and outputs; nothing ran on a GPU";
+  return result.is_on_recorded_data() ? result.origin + "'s own"
                                       : fmt::format("synthetic (seed {}), not the job's", seed);
 }
 
-std::string match_text(const replay::Trial& trial) {
+std::string match_text(const Comparison& result) {
+  const replay::Trial& trial = result.trial;
   if (trial.outputs_match < 0) return {};
-  return trial.outputs_match == 1 ? "the job's, bit for bit"
-                                  : fmt::format("not the job's: {}", fmt::join(trial.mismatches, "; "));
+  return trial.outputs_match == 1
+             ? result.origin + "'s, bit for bit"
+             : fmt::format("not {}'s: {}", result.origin, fmt::join(trial.mismatches, "; "));
 }
 
 bool passed_unchecked(const Comparison& result) {
@@ -37,11 +39,11 @@ bool passed_unchecked(const Comparison& result) {
 std::string beside_the_job(const Comparison& result) {
   const Verdict verdict = result.trial.verdict;
   if (result.trial.on_cpu) return {};
-  if (result.reproduced) return ", as in the job: reproduced";
+  if (result.reproduced) return fmt::format(", as in {}: reproduced", result.origin);
   if (verdict == Verdict::cannot_run || result.recorded.succeeded()) return {};
-  if (verdict != Verdict::passed) return ", but not as in the job";
-  return result.recorded.status ? " here, though it failed in the job: not reproduced"
-                                : " here, though it had not returned in the job";
+  if (verdict != Verdict::passed) return ", but not as in " + result.origin;
+  return result.recorded.status ? fmt::format(" here, though it failed in {}: not reproduced", result.origin)
+                                : " here, though it had not returned in " + result.origin;
 }
 
 std::string remedy_text(const Comparison& result) {
@@ -73,7 +75,7 @@ std::vector<std::string> remarks_on(const Comparison& result) {
   if (!result.precision.empty()) remarks.push_back(result.precision);
   if (trial.verdict != Verdict::passed)
     remarks.push_back((trial.verdict == Verdict::failed ? trial.status + " " : "") + trial.error);
-  if (trial.outputs_match == 0) remarks.push_back("the outputs are " + match_text(trial));
+  if (trial.outputs_match == 0) remarks.push_back("the outputs are " + match_text(result));
   remarks.insert(remarks.end(), trial.judgement.remarks.begin(), trial.judgement.remarks.end());
   if (!result.unread.empty()) remarks.push_back("unchecked: " + not_understood_text(result.unread));
   for (const replay::Check& check : trial.judgement.checks) {
@@ -92,8 +94,8 @@ std::string data_totals(const std::vector<Comparison>& results, std::uint64_t se
   const auto compared = std::ranges::count_if(
       results, [](const Comparison& result) { return result.trial.outputs_match >= 0; });
   return fmt::format(
-      "{} on the job's data, of which {} gave its outputs bit for bit{}", recorded, matching,
-      compared < recorded ? fmt::format(" and {} had none to compare", recorded - compared) : "");
+      "{} on {}'s data, of which {} gave its outputs bit for bit{}", recorded, results.front().origin,
+      matching, compared < recorded ? fmt::format(" and {} had none to compare", recorded - compared) : "");
 }
 
 }  // namespace
@@ -123,6 +125,8 @@ void print_trial(const store::Trace& trace, const Comparison& result, const std:
                  std::uint64_t seed) {
   const replay::Trial& trial = result.trial;
   print_heading(result.recorded, reason);
+  if (trace.process(result.recorded.process).is_replay())
+    print_field("origin", diagnose::origin_of(trace, result.recorded));
   print_field("verdict",
               verdict_phrase(trial.verdict,
                              beside_the_job(result) + (passed_unchecked(result) ? ", but unchecked" : "")));
@@ -135,7 +139,7 @@ void print_trial(const store::Trace& trace, const Comparison& result, const std:
   if (!result.trial.on_cpu)
     print_field("fidelity", name_of(trial.fidelity()) + (trial.engine.empty() ? "" : ": " + trial.engine));
   print_field("data", data_text(result, seed));
-  print_field("outputs", match_text(trial));
+  print_field("outputs", match_text(result));
   for (const std::string& remark : trial.judgement.remarks) print_field("outputs", remark);
   for (const replay::Check& check : trial.judgement.checks) {
     // The printed reason already holds the text of a raised check, unless something worse came after the

@@ -22,6 +22,26 @@ Row cells_of(const rerun::Cell& cell) {
           trial.workspace_bytes > 0 ? size_text(trial.workspace_bytes) : ""};
 }
 
+// What the verdicts in a column rest on.
+void print_bounds(const rerun::Column& column) {
+  const auto print_if = [&](std::int64_t calls, std::string_view what) {
+    if (calls > 0) print(fmt::format("on {}, {} in {}", column.release, what, counted(calls, "call")));
+  };
+  const auto is_substituted = [](const rerun::Cell& cell) {
+    return !cell.result.trial.substitutions.empty();
+  };
+  const auto is_synthetic = [](const rerun::Cell& cell) { return !cell.result.is_on_recorded_data(); };
+  const auto needs_check = [](const rerun::Cell& cell) {
+    return cell.bits_changed == true && cell.result.trial.judgement.checks.empty();
+  };
+  print_if(std::ranges::count_if(column.cells, is_substituted),
+           "the library's first choice ran in place of the job's");
+  print_if(column.calls_elsewhere(), "this machine's own copy of another library did the work");
+  print_if(std::ranges::count_if(column.cells, is_synthetic), "the data was synthetic");
+  print_if(std::ranges::count_if(column.cells, needs_check),
+           "it takes --check to say whether the other bits are right");
+}
+
 }  // namespace
 
 void print_columns(const std::vector<rerun::Column>& columns) {
@@ -53,11 +73,7 @@ void print_columns(const std::vector<rerun::Column>& columns) {
       if (!cell.result.explanation.empty())
         print_field(call_id(cell.result.recorded.call), column.release + ": " + cell.result.explanation);
     }
-    const auto substituted = std::ranges::count_if(
-        column.cells, [](const rerun::Cell& cell) { return !cell.result.trial.substitutions.empty(); });
-    if (substituted > 0)
-      print(fmt::format("on {}, the library's first choice ran in place of the job's in {}", column.release,
-                        counted(substituted, "call")));
+    print_bounds(column);
   }
   for (const rerun::Column& column : columns) print(column.conclusion);
 }

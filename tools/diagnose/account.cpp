@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "schema/store/worker_command.hpp"
 #include "schema/text/strings.hpp"
 #include "tools/diagnose/inspected.hpp"
 
@@ -82,7 +81,7 @@ std::string cuda_version_text(std::int64_t version) {
 }
 
 std::string origin_of(const store::Trace& trace, const store::Outcome& outcome) {
-  return trace.process(outcome.process).command == store::worker_command
+  return trace.process(outcome.process).is_replay()
              ? "a replay by cutape, at a shape that `minimize` may have made"
              : "the job";
 }

@@ -59,10 +59,9 @@ std::optional<std::vector<std::string>> recorded_notes(const store::Trace& trace
 formula::Numerics recorded_numerics(const store::Trace& trace, const store::Outcome& outcome) {
   formula::Numerics numerics;
   if (auto notes = recorded_notes(trace, outcome)) numerics.notes = std::move(*notes);
-  const auto& environment = trace.process(outcome.process).environment;
-  const auto setting = environment.find("NVIDIA_TF32_OVERRIDE");
-  numerics.forces_tf32 = setting != environment.end() && setting->second == "1";
-  numerics.emulates_fp64 = journal::emulates_fp64(environment);
+  const store::Process& process = trace.process(outcome.process);
+  numerics.forces_tf32 = process.variable("NVIDIA_TF32_OVERRIDE") == "1";
+  numerics.emulates_fp64 = journal::emulates_fp64(process.environment);
   return numerics;
 }
 

@@ -13,7 +13,7 @@ namespace {
 namespace fs = std::filesystem;
 
 bool lists(const store::Process& process, const char* variable, const fs::path& wanted) {
-  std::string text = process.environment.contains(variable) ? process.environment.at(variable) : "";
+  std::string text = process.variable(variable);
   if (variable == std::string_view("LD_PRELOAD")) std::ranges::replace(text, ' ', ':');
   std::istringstream entries(text);
   for (std::string entry; std::getline(entries, entry, ':');) {

@@ -56,8 +56,7 @@ std::string Rounding::text() const {
 std::optional<Rounding> rounding_of(const problem::Problem& problem, const Questions& questions,
                                     const store::Process& process) {
   if (problem.purpose != problem::Purpose::run || !multiplies_fp32(problem)) return std::nullopt;
-  const auto found = process.environment.find("NVIDIA_TF32_OVERRIDE");
-  const std::string forced = found != process.environment.end() ? found->second : "";
+  const std::string forced = process.variable("NVIDIA_TF32_OVERRIDE");
   auto rounding = problem.graph() != nullptr ? by_engine(problem, questions) : by_arguments(problem);
   if (!rounding && forced == "1" && problem.convolution() == nullptr)
     rounding = Rounding{"TF32", "NVIDIA_TF32_OVERRIDE is 1", "unset that variable"};

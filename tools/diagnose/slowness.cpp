@@ -21,9 +21,15 @@ std::optional<Slowness> slowness_of(const problem::Problem& problem, const store
       problem::operations_in(problem) < large)
     return std::nullopt;
   const std::string_view type = product->element->name;
-  if (type == "fp32" && problem.math.factors == problem::MathMode::Factors::as_stored &&
-      problem.math.emulation == problem::MathMode::Emulation::none &&
-      !process.environment.contains("NVIDIA_TF32_OVERRIDE"))
+  using Factors = problem::MathMode::Factors;
+  const bool is_fp32 = type == "fp32" && problem.math.emulation == problem::MathMode::Emulation::none;
+  const std::string forced = process.variable("NVIDIA_TF32_OVERRIDE");
+  if (is_fp32 && forced == "0" &&
+      (problem.math.factors == Factors::as_stored || problem.math.factors == Factors::tf32))
+    return Slowness{Slowness::Remedy::tf32,
+                    "is kept off the tensor cores, since it is in fp32 and NVIDIA_TF32_OVERRIDE is 0",
+                    "if 3 digits are enough for its factors, unset that variable and allow TF32"};
+  if (is_fp32 && forced != "1" && problem.math.factors == Factors::as_stored)
     return Slowness{Slowness::Remedy::tf32,
                     "is kept off the tensor cores, since it is in fp32 and TF32 is not allowed",
                     "if 3 digits are enough for its factors, allow TF32 (in PyTorch, "

@@ -58,6 +58,14 @@ fs::path default_root() {
   throw CannotRun("there is no home folder for the cache of releases; set CUTAPE_CACHE");
 }
 
+// A cluster's purge of old files leaves the folders.
+bool holds_library(const fs::path& folder) {
+  std::error_code error;
+  return std::ranges::any_of(
+      fs::recursive_directory_iterator(folder, error),
+      [](const fs::directory_entry& entry) { return entry.path().filename().string().starts_with("libcu"); });
+}
+
 // Only a folder that a fetch has made has a lock beside it. Any other is the user's own.
 std::vector<fs::path> folders_in(const fs::path& root) {
   std::vector<fs::path> found;
@@ -101,7 +109,8 @@ std::vector<Cached> Cache::all() const {
 std::vector<std::string> Cache::cached_versions(const Series& series) const {
   std::vector<std::string> versions;
   for (const Cached& each : all()) {
-    if (each.package == series.package() && series.has(each.version)) versions.push_back(each.version);
+    if (each.package == series.package() && series.has(each.version) && holds_library(each.folder))
+      versions.push_back(each.version);
   }
   return versions;
 }
@@ -113,8 +122,8 @@ Known Cache::known_versions(const Series& series) const {
   } catch (const CannotRun& failure) {
     if (versions.empty())
       throw CannotRun(
-          fmt::format("{}. With no network here, run `cutape fetch` where there is one, or give pip a folder "
-                      "of wheels in PIP_FIND_LINKS",
+          fmt::format("{}. This needs python3 with pip 21.2 or later. If there is no network here, run "
+                      "`cutape fetch` where there is one, or give pip a folder of wheels in PIP_FIND_LINKS",
                       failure.what()));
     note_(fmt::format("{}; only the releases in the cache are known", failure.what()));
     return {versions, true};
@@ -146,7 +155,7 @@ void Cache::fetch(const Series& series, const std::string& version, const fs::pa
     if (!lock.take(LOCK_EX))
       throw CannotRun(fmt::format("cannot write to {}; set CUTAPE_CACHE to another folder", root_.string()));
   }
-  if (fs::exists(folder)) return;
+  if (holds_library(folder)) return;
   note_(fmt::format("fetching {} {} into {}, which has {} free; NVIDIA's wheels are 300 to 800 MB",
                     series.package(), version, root_.string(), size_text(fs::space(root_).available)));
   const fs::path partial = partial_of(folder);
@@ -158,6 +167,7 @@ void Cache::fetch(const Series& series, const std::string& version, const fs::pa
     fs::remove_all(partial);
     throw;
   }
+  fs::remove_all(folder);
   fs::rename(partial / "unpacked", folder);
   fs::remove_all(partial);
 }
@@ -167,7 +177,7 @@ fs::path Cache::get(const Series& series, const std::string& version) const {
   fs::path folder = root_ / (series.package() + "-" + version);
   bool is_new = false;
   // Another cutape may remove it until the lock is held.
-  while (!in_use.emplace_back(folder).take(LOCK_SH) || !fs::exists(folder)) {
+  while (!in_use.emplace_back(folder).take(LOCK_SH) || !holds_library(folder)) {
     if (fs::exists(folder) && std::exchange(is_new, true)) throw CannotRun("cannot open " + folder.string());
     fetch(series, version, folder);
     is_new = true;

@@ -13,17 +13,20 @@
 namespace cutape::releases {
 namespace {
 
-// -I keeps Python from importing anything in the current folder.
+// Unlike `-m pip`, this imports nothing from the current folder. Unlike -I, it finds a pip on PYTHONPATH.
 std::string pip(std::vector<std::string> words) {
-  words.insert(words.begin(), {"python3", "-I", "-m", "pip", "--disable-pip-version-check"});
+  constexpr const char* start =
+      "import sys; sys.path[:] = filter(None, sys.path); import runpy; runpy.run_module('pip', None, "
+      "'__main__', True)";
+  words.insert(words.begin(), {"python3", "-c", start, "--disable-pip-version-check"});
   return shell_line(words);
 }
 
 }  // namespace
 
 std::vector<std::string> offered_versions(const Series& series) {
-  std::string text =
-      installed::output_of(pip({"index", "versions", "--retries", "1", series.package()}) + " 2>&1");
+  std::string text = installed::output_of(
+      "PIP_QUIET=0 " + pip({"index", "versions", "--retries", "1", series.package()}) + " 2>&1");
   const std::string listed = after(text, "Available versions: ");
   std::vector<std::string> versions;
   for (std::string version : split(first_line(listed), ',')) {
@@ -38,11 +41,13 @@ std::vector<std::string> offered_versions(const Series& series) {
 void install(const Series& series, const std::string& version, const std::filesystem::path& folder,
              const std::filesystem::path& scratch) {
   const std::string wheel = series.package() + "==" + version;
-  // A node's /tmp may be too small for a wheel.
+  // A node's /tmp may be too small for a wheel, and a copy in pip's own cache would escape the limit.
+  // Settings of where packages may go do not apply to this folder.
   const std::string command =
-      fmt::format("TMPDIR={} PIP_ROOT_USER_ACTION=ignore {} >&2", shell_line(std::array{scratch.string()}),
-                  pip({"install", "--no-deps", "--no-user", "--no-compile", "--only-binary=:all:", "--target",
-                       folder, wheel}));
+      fmt::format("TMPDIR={} PIP_ROOT_USER_ACTION=ignore PIP_REQUIRE_VIRTUALENV=0 {} >&2",
+                  shell_line(std::array{scratch.string()}),
+                  pip({"install", "--no-deps", "--no-user", "--prefix=", "--no-cache-dir", "--no-compile",
+                       "--only-binary=:all:", "--target", folder, wheel}));
   // NOLINTNEXTLINE(bugprone-command-processor): each word is quoted.
   const int status = std::system(command.c_str());
   if (status == 0) return;

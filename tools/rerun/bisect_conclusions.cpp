@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "tools/rerun/bisecting.hpp"
 
 namespace cutape::rerun {
@@ -68,6 +70,27 @@ std::string other_fault_text(const BisectRun& run, const std::map<int, ReleaseTr
                      fmt::join(parts, " and "));
 }
 
+// Where the search started from, as far as that bounds or contradicts what the user expects.
+std::vector<std::string> premises_of(const BisectRun& run) {
+  const auto was_found = [&](const std::optional<int>& at, Standing standing) {
+    return at && run.trials.contains(*at) && run.trials.at(*at).standing == standing;
+  };
+  const auto is_jobs = [&](const auto& each) { return run.version(each.first) == run.jobs_release; };
+  std::vector<std::string> lines;
+  if (run.baseline)
+    lines.push_back(fmt::format(
+        "the times are set against those of {}{}", run.version(run.baseline),
+        run.named_good ? "" : ", the job's release; if that is slow already, name an older one with --good"));
+  if (was_found(run.named_good, Standing::bad))
+    lines.push_back(fmt::format("--good names {}, which is bad", run.version(run.named_good)));
+  if (was_found(run.named_bad, Standing::good))
+    lines.push_back(fmt::format("--bad names {}, which is good", run.version(run.named_bad)));
+  if (!run.jobs_release.empty() && run.version(run.baseline) != run.jobs_release &&
+      std::ranges::none_of(run.trials, is_jobs))
+    lines.push_back(fmt::format("the job's own release, {}, was not tried", run.jobs_release));
+  return lines;
+}
+
 }  // namespace
 
 std::vector<std::string> BisectRun::conclusions() const {
@@ -79,10 +102,14 @@ std::vector<std::string> BisectRun::conclusions() const {
   if (const std::optional<int> at = first_avoiding(*this))
     lines.push_back(
         fmt::format("in {} the fault is still there, and is merely no longer chosen", version(at)));
-  if (found.first_fixed && is_declined(trials.at(*found.first_fixed).result.trial))
-    lines.push_back(fmt::format(
-        "in {} the job's engine or algorithm no longer takes this call, so only the first choice was judged",
-        version(found.first_fixed)));
+  for (const auto& [at, verb] :
+       {std::pair(found.last_good, "does not take"), {found.first_fixed, "no longer takes"}}) {
+    if (at && is_declined(trials.at(*at).result.trial))
+      lines.push_back(
+          fmt::format("in {} the job's engine or algorithm {} this call, so only the first choice was judged",
+                      version(at), verb));
+  }
+  std::ranges::move(premises_of(*this), std::back_inserter(lines));
   for (const auto& other : other_faults) lines.push_back(other_fault_text(*this, other));
   lines.push_back(jobs_mistake);
   if (!obstacle.empty()) lines.push_back(obstacle + "; no more were fetched");

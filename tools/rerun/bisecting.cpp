@@ -49,6 +49,13 @@ class Shelf {
     return std::nullopt;
   }
 
+  // That release, or one of its minor version, or else the last before it.
+  [[nodiscard]] int nearest(const std::string& version) const {
+    const auto later = std::ranges::upper_bound(versions, version, is_older_version);
+    const int before = std::max(static_cast<int>(later - versions.begin()) - 1, 0);
+    return find(version).value_or(find(version.substr(0, version.rfind('.'))).value_or(before));
+  }
+
   [[nodiscard]] std::optional<int> named(const char* option, const std::string& text) const {
     if (text.empty()) return std::nullopt;
     const auto wish = releases::Wish::parse(contains(text, "==") ? text : series_.library + "==" + text);
@@ -79,24 +86,29 @@ bool shows(const replay::Trial& trial, replay::Symptom symptom) {
   return reproduces(trial, symptom);
 }
 
-// The first bad release says what the fault is. One that has only another fault says nothing of this one.
-void keep_to_one_fault(ReleaseTrial& trial, std::optional<replay::Symptom>& symptom) {
+// The first bad release says what the job has left open about the fault. One that has only another fault says
+// nothing of this one.
+void keep_to_one_fault(ReleaseTrial& trial, replay::Symptom& symptom) {
   if (trial.standing != Standing::bad) return;
   const replay::Trial& own = trial.result.trial;
   const replay::Trial& usual = trial.by_default ? trial.by_default->trial : own;
-  if (!symptom) {
-    const replay::Trial& shown =
-        is_fault(own.verdict) && (!trial.is_default_bad || !is_declined(own)) ? own : usual;
-    symptom = replay::Symptom{{shown.verdict}};
-    symptom->outputs = outputs_of(shown);
+  if (symptom.verdicts.empty())
+    symptom.verdicts = {
+        is_fault(own.verdict) && (!trial.is_default_bad || !is_declined(own)) ? own.verdict : usual.verdict};
+  for (const replay::Trial* each : {&own, &usual}) {
+    if (!shows(*each, symptom)) continue;
+    symptom.verdicts = {each->verdict};
+    if (!symptom.outputs) symptom.outputs = outputs_of(*each);
+    return;
   }
-  if (shows(own, *symptom) || shows(usual, *symptom)) return;
   trial.standing = Standing::skipped;
   trial.reason = "it fails in another way: " + trial.reason;
 }
 
-// What diagnose says of the call, which decides what a release's verdict on it means.
-void note_findings(const std::vector<diagnose::Finding>& findings, const Target& target, BisectRun& run) {
+// What diagnose says of the call, which decides what a release's verdict on it means. Returns what is known
+// of the fault.
+replay::Symptom note_findings(const std::vector<diagnose::Finding>& findings, const Target& target,
+                              BisectRun& run) {
   const diagnose::Finding* finding = diagnose::explanation_of(findings, target.outcome);
   const bool is_named = finding != nullptr && finding->call == target.outcome.call;
   run.failed_in_job = target.outcome.really_failed() || is_named;
@@ -104,6 +116,9 @@ void note_findings(const std::vector<diagnose::Finding>& findings, const Target&
     run.jobs_mistake =
         fmt::format("the job's own arguments are at fault, which no release is to blame for: [{}] {}",
                     finding->rule, finding->message);
+  if (is_named && finding->rule == "non-finite" && target.outcome.succeeded())
+    return {{replay::Verdict::non_finite, replay::Verdict::wrong_result}};
+  return {};
 }
 
 // Each is tried on the release with the fix, and unless it passes there on the newest good one too.
@@ -142,7 +157,9 @@ BisectRun run_bisect(const store::Trace& trace, const std::vector<diagnose::Find
                     here.machine.library_version, wishes.is_offline);
   run.versions = shelf.versions;
   run.is_offline = shelf.is_cache_only;
-  if (wishes.slower_percent <= 0) note_findings(findings, target, run);
+  run.jobs_release = request.recorded_version;
+  replay::Symptom symptom =
+      wishes.slower_percent > 0 ? replay::Symptom{} : note_findings(findings, target, run);
   if (!run.jobs_mistake.empty() && !run.is_offline) options.note(run.jobs_mistake);
   if (run.versions.empty()) throw CannotRun("no release of " + run.library + " is at hand");
   const auto options_for = [&](int at) {
@@ -151,17 +168,15 @@ BisectRun run_bisect(const store::Trace& trace, const std::vector<diagnose::Find
     return own;
   };
   const int newest = static_cast<int>(run.versions.size()) - 1;
-  const std::optional<int> jobs = shelf.find(request.recorded_version);
-  std::optional<int> good = shelf.named("--good", wishes.good);
-  const std::optional<int> bad = shelf.named("--bad", wishes.bad);
+  run.named_good = shelf.named("--good", wishes.good);
+  run.named_bad = shelf.named("--bad", wishes.bad);
+  const int jobs = run.jobs_release.empty() ? newest : shelf.nearest(run.jobs_release);
   std::optional<Replayer> baseline;
   if (wishes.slower_percent > 0) {
-    if (!good) good = jobs;
-    if (!good)
+    if (!run.named_good && run.versions.at(jobs) != run.jobs_release)
       throw BadInput("--slower needs --good, since the job's release is not among those that there are");
-    baseline.emplace(trace, options_for(*good));
+    baseline.emplace(trace, options_for(run.baseline.emplace(run.named_good.value_or(jobs))));
   }
-  std::optional<replay::Symptom> symptom;
   const auto judge = [&](int at) {
     // Ctrl-C looks like any failed download, so after one the search goes on with the releases at hand.
     if (!run.obstacle.empty() && !shelf.is_at_hand(at)) return Standing::skipped;
@@ -180,9 +195,9 @@ BisectRun run_bisect(const store::Trace& trace, const std::vector<diagnose::Find
     options.progress("");
     return run.trials.emplace(at, std::move(trial)).first->second.standing;
   };
-  run.found =
-      replay::bisect({newest + 1, judge, [&](int at) { return shelf.is_at_hand(at); },
-                      bad.value_or(baseline ? newest : jobs.value_or(newest)), good, wishes.tries_all});
+  run.found = replay::bisect({newest + 1, judge, [&](int at) { return shelf.is_at_hand(at); },
+                              run.named_bad.value_or(run.baseline == jobs ? newest : jobs),
+                              run.baseline ? run.baseline : run.named_good, wishes.tries_all});
   try_other_faults(trace, wishes.other_faults, options_for, run);
   return run;
 }

@@ -24,6 +24,10 @@ struct BisectRun {
   std::vector<std::string> versions;  // oldest first
   std::map<int, ReleaseTrial> trials = {};
   replay::Bisection found = {};
+  std::string jobs_release = {};                 // empty if the trace does not say
+  std::optional<int> named_good = std::nullopt;  // by the user, as is the bad one
+  std::optional<int> named_bad = std::nullopt;
+  std::optional<int> baseline = std::nullopt;  // of a search for a slowdown
   bool is_offline = false;
   bool failed_in_job = false;
   std::string jobs_mistake = {};  // says so, if the job's arguments explain the failure

@@ -27,10 +27,11 @@ bool steers_libraries(const std::string& name) {
 
 class Differences {
  public:
-  explicit Differences(std::vector<std::string>& lines) : lines_(lines) {}
+  explicit Differences(Comparison& result) : result_(result) {}
 
   void add(std::string_view what, const std::string& in_job, const std::string& here) {
-    if (in_job != here) lines_.push_back(fmt::format("{}: {} in the job, {} here", what, in_job, here));
+    if (in_job != here)
+      result_.differences.push_back(fmt::format("{}: {} in {}, {} here", what, in_job, result_.origin, here));
   }
 
   void add_machine(const store::Process& process, const std::optional<store::Event>& event,
@@ -59,14 +60,20 @@ class Differences {
   }
 
  private:
-  std::vector<std::string>& lines_;
+  Comparison& result_;
 };
 
 }  // namespace
 
+Comparison::Comparison(const store::Trace& trace, store::Outcome in_job)
+    : recorded(std::move(in_job)),
+      origin(trace.process(recorded.process).is_replay() ? "the recorded replay" : "the job") {}
+
 Comparison::Comparison(const store::Trace& trace, store::Outcome in_job, const replay::WorkerSetup& setup,
                        replay::Trial replayed)
-    : recorded(std::move(in_job)), trial(std::move(replayed)), differences(trial.substitutions) {
+    : Comparison(trace, std::move(in_job)) {
+  trial = std::move(replayed);
+  differences = trial.substitutions;
   const store::Process& process = trace.process(recorded.process);
   const api::Function* function = api::find_function(recorded.function);
   const bool is_cudnn = function != nullptr && function->library == api::Library::cudnn;
@@ -76,7 +83,7 @@ Comparison::Comparison(const store::Trace& trace, store::Outcome in_job, const r
                                                              : setup.paths.cublas;
 
   const std::optional<store::Event> event = trace.event_of(recorded);
-  Differences lines(differences);
+  Differences lines(*this);
   const installed::LibraryFile* file = process.library(recorded.library);
   if (file != nullptr && !trial.machine.library_version.empty()) {
     lines.add(is_cudnn ? "cuDNN" : "cuBLAS", file->version.empty() ? "an unknown version" : file->version,

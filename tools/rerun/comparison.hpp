@@ -13,7 +13,7 @@ struct Comparison {
              replay::Trial replayed);
 
   // For a trial that ran nothing.
-  explicit Comparison(store::Outcome in_job) : recorded(std::move(in_job)) {}
+  Comparison(const store::Trace& trace, store::Outcome in_job);
 
   [[nodiscard]] bool is_on_recorded_data() const { return data == replay::DataKind::recorded; }
 
@@ -31,6 +31,7 @@ struct Comparison {
   };
 
   store::Outcome recorded;
+  std::string origin;                // "the job", unless the trace is one that `minimize` made
   std::optional<double> operations;  // of arithmetic
   std::optional<Remedy> remedy;      // for a slow call
   replay::Trial trial;

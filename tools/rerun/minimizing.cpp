@@ -77,9 +77,9 @@ class Minimization {
   }
 
   replay::Minimized shrink(const Trial& fault, int tries) {
-    // The reference is slow, and only a wrong result needs it.
+    if (problem::Problem::of(*original_.call).purpose == problem::Purpose::run) find_workaround();
+    // The reference is slow, and from here on only a wrong result needs it.
     if (fault.verdict != Verdict::wrong_result) request_.check_seconds = 0;
-    if (fault.verdict == Verdict::wrong_result || fault.verdict == Verdict::non_finite) find_workaround();
     const auto spoils_workaround = [this](const Specimen& specimen) {
       const auto other =
           workaround ? run_candidate(replayer_, target_, request_of(specimen), *workaround) : std::nullopt;
@@ -111,8 +111,7 @@ class Minimization {
     }
     for (int run = 0; run < tries; ++run) {
       std::filesystem::remove(output_);
-      const Trial trial =
-          Replayer(trace_, recording).run(target_, request_of(result.specimen)).trial;
+      const Trial trial = Replayer(trace_, recording).run(target_, request_of(result.specimen)).trial;
       store::update_trace(output_);
       if (reproduces(trial, replay::Symptom::of(result.trial))) return true;
     }
@@ -217,7 +216,7 @@ MinimizeRun run_minimize(const store::Trace& trace, const Target& target, const 
     options.note(
         fmt::format("recording the smallest call that hangs, which takes {:g} s", options.timeout_seconds));
   if (!minimization.record(smallest, flakiness.tries))
-    options.note("the call did not fail in the run that " + output + " records");
+    options.note("the smallest call did not fail in the run that was recorded");
   return {smallest, flakiness, minimization.runs(),
           recorded_call(store::Trace(output), *smallest.specimen.call),
           minimization.workaround ? minimization.workaround->text() : ""};

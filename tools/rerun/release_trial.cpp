@@ -67,9 +67,8 @@ ReleaseTrial try_release(const store::Trace& trace, const Target& target, const 
       replayer.run(target,
                    usual && target.outcome.succeeded() ? request.with_candidate(request.call) : request)};
   // Knobs and tiles change from release to release, more often than numbers do.
-  if (usual &&
-      (is_declined(found.result.trial) || found.result.trial.fidelity() != replay::Fidelity::exact) &&
-      !found.result.reproduced)
+  if (usual && (found.result.trial.fidelity() != replay::Fidelity::exact ||
+                (is_declined(found.result.trial) && !found.result.reproduced)))
     found.result = run_candidate(replayer, target, request, replay::CandidateName::of(*request.call))
                        .value_or(found.result);
   found.standing = standing_of(found.result, options);

@@ -118,7 +118,7 @@ Comparison Replayer::run(const Target& target, replay::Request request) {
   const store::Outcome& call = target.outcome;
   const auto [setup, is_new] = setups_.try_emplace({call.process, call.library});
   if (is_new) setup->second = locator_.setup_for(trace_.process(call.process), call.library);
-  setup->second.variables.insert(variables_.begin(), variables_.end());
+  for (const auto& [name, value] : variables_) setup->second.variables[name] = value;
   replay::Trial trial = worker_.run(setup->second, request);
   if (!restored.empty()) trial.notes.push_back(restored);
   if (!target.note.empty()) trial.notes.push_back(target.note);
@@ -143,7 +143,7 @@ Comparison Replayer::run(const Target& target, replay::Request request) {
 Comparison judge_on_cpu(const store::Trace& trace, const Target& target, double check_seconds,
                         std::uint64_t seed) {
   const diagnose::Inspected& inspected = *target.inspected;
-  Comparison result(target.outcome);
+  Comparison result(trace, target.outcome);
   replay::Trial& trial = result.trial;
   result.data = replay::DataKind::recorded;
   trial.on_cpu = true;

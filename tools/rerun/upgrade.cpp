@@ -103,6 +103,8 @@ std::string passing_text(std::int64_t passing, std::int64_t calls) {
 
 std::string conclusion_of(const Column& column, const Column& first) {
   const std::vector<Cell>& cells = column.cells;
+  if (!column.libraries.empty() && column.calls_elsewhere() == std::ssize(cells))
+    return column.release + ": none of these calls goes to it";
   const auto passing =
       std::ranges::count(cells, Verdict::passed, [](const Cell& cell) { return cell.result.trial.verdict; });
   std::vector<std::string> parts = {passing_text(passing, std::ssize(cells))};
@@ -132,6 +134,11 @@ std::string release_of(const Column& column) {
 std::string_view name_of(Change change) {
   constexpr std::array<std::string_view, 3> names = {"none", "slower", "faster"};
   return names.at(static_cast<std::size_t>(change));
+}
+
+std::int64_t Column::calls_elsewhere() const {
+  return std::ranges::count_if(
+      cells, [](const Cell& cell) { return !cell.result.library.empty() && !cell.result.is_from_folder; });
 }
 
 Column column_of(const std::vector<Comparison>& results) {

@@ -18,6 +18,9 @@ struct Cell {
 };
 
 struct Column {
+  // The calls that went to a library which `libraries` does not hold.
+  [[nodiscard]] std::int64_t calls_elsewhere() const;
+
   std::string libraries;
   std::vector<Cell> cells = {};  // one for each call
   std::string release = {};

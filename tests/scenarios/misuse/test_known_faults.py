@@ -183,6 +183,14 @@ def test_a_fault_on_the_gpu_is_a_symptom(tmp_path):
     assert [each["severity"] for each in known_faults(trace, *changes)] == ["error"]
 
 
+def test_the_end_of_the_fault_in_the_job_s_own_series_is_named(tmp_path):
+    trace = recorded(tmp_path / "call", row_of("5807900"), "algo_id=66")
+    (finding,) = known_faults(
+        trace, "UPDATE library SET version = '12.8.4'", "UPDATE gpu SET major = 10, minor = 0"
+    )
+    assert finding["next"].endswith("13.3.0, and does not list 12.8.5 as having it")
+
+
 def test_a_capture_after_a_warm_up_counts(tmp_path):
     trace, _ = record_script(tmp_path, f"{ATTENTION}\nattention(keys=80)\nattention(keys=80, captured=1)")
     assert noted(trace, row_of("release 1.16.0"))

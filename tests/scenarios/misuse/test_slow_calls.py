@@ -41,3 +41,11 @@ def test_replay_times_the_remedy(kind, what, tmp_path):
         "replay", trace, "--all", env={"LD_LIBRARY_PATH": FAKES, "FAKE_IDLE": 1}, timeout=30
     )["trials"]
     assert (trial["remedy"]["what"], trial["remedy"]["gpu_us"] > 0) == (what, True)
+
+
+@pytest.mark.parametrize(("value", "compute", "notes"), [(0, 68, 1), (0, 77, 1), (1, 68, 0)])
+def test_the_variable_that_overrides_tf32_counts(value, compute, notes, tmp_path):
+    script = PRODUCT.format(kind="FP32", m=4096, k=4096, compute=compute)
+    findings = findings_of(tmp_path, script, FAKE_IDLE=1, NVIDIA_TF32_OVERRIDE=value, timeout=20)
+    slow = [each for each in findings if each["rule"] == "slow-call"]
+    assert ["NVIDIA_TF32_OVERRIDE is 0" in each["message"] for each in slow] == [True] * notes

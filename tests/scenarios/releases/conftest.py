@@ -8,3 +8,8 @@ def wheels(tmp_path_factory):
     for minor in MINORS:
         write_wheel(folder, minor)
     return folder
+
+
+@pytest.fixture(scope="session")
+def cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")

@@ -5,7 +5,9 @@ import os
 import shutil
 import signal
 import subprocess
+import sysconfig
 import time
+import venv
 
 import pytest
 from driving import CUTAPE, PROGRAMS, cutape, cutape_json, record
@@ -32,6 +34,25 @@ def test_a_release_is_fetched_once_and_then_works_offline(wheels, tmp_path):
         "replay", trace, "--libs", "cudnn==9.25", env=with_wheels(tmp_path / "none", tmp_path / "other")
     )
     assert (result.returncode, "cutape fetch" in result.stderr) == (3, True)
+
+
+@pytest.mark.parametrize("setting", [{"PIP_QUIET": "2"}, {"PIP_PREFIX": "/nowhere"}, {}], ids=str)
+def test_pip_is_found_on_pythonpath_and_not_in_the_current_folder(setting, wheels, tmp_path, monkeypatch):
+    venv.create(tmp_path / "bare")
+    (tmp_path / "pip.py").write_text("raise SystemExit('not pip')")
+    monkeypatch.chdir(tmp_path)
+    env = with_wheels(wheels, tmp_path, PYTHONPATH=sysconfig.get_path("purelib"), **setting)
+    env["PATH"] = f"{tmp_path / 'bare/bin'}:{env['PATH']}"
+    assert cutape("fetch", "cudnn==9.24", "--cuda", 13, env=env).returncode == 0
+    assert cached(env) == ["9.24.0.7"]
+
+
+def test_a_release_whose_files_were_purged_is_fetched_again(wheels, tmp_path):
+    arguments, env = ("fetch", "cudnn==9.24", "--cuda", 13), with_wheels(wheels, tmp_path)
+    (before,) = cutape_json(*arguments, env=env)["releases"]
+    for file in tmp_path.glob("releases/*/**/*.so.9"):
+        file.unlink()
+    assert cutape_json(*arguments, env=env)["releases"][0]["bytes"] == before["bytes"]
 
 
 def test_two_fetches_at_once_leave_one_release(wheels, tmp_path):

@@ -9,6 +9,7 @@ from scenarios.round_trip.fake_job import FAKES
 
 MINORS = (10, 11, 12, 13, 14, 15, 16, 17, 19, 20, 21, 22, 23, 24, 25, 26)
 SMALL = "x_dims=1,2,4,4 w_dims=2,2,3,3 y_dims=1,2,4,4"
+FUNCTION = "cudnnConvolutionForward"  # that CLASSIC calls
 CLASSIC, GRAPH = f"conv_forward {SMALL}", f"graph fused=0 {SMALL}"
 
 

@@ -75,11 +75,11 @@ def test_it_exits_with_1_when_a_fault_shows(request_text, function, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("release", "code", "versions"),
-    [("9.14.0", 3, ["cuDNN 91900", "the job had 91400"]), ("9.19.0", 1, ["cuDNN 91900"])],
+    ("release", "versions"),
+    [("9.14.0", ["cuDNN 91900", "the job had 91400"]), ("9.19.0", ["cuDNN 91900"])],
     ids=["another release", "the job's release"],
 )
-def test_a_refused_plan_is_a_fault_only_on_the_job_s_release(release, code, versions, tmp_path):
+def test_a_plan_that_cannot_be_built_is_no_fault(release, versions, tmp_path):
     original = job(tmp_path, "graph engine=7")
     with contextlib.closing(sqlite3.connect(original.trace)) as database, database:
         database.execute("UPDATE library SET version = ? WHERE name LIKE 'libcudnn%'", [release])
@@ -87,8 +87,16 @@ def test_a_refused_plan_is_a_fault_only_on_the_job_s_release(release, code, vers
     assert on_fakes(tmp_path, program, recorded=False).exit_code == 0
     refused = on_fakes(tmp_path, program, recorded=False, FAKE_UNSUPPORTED_ENGINE=7)
     *printed, _ = refused.stdout.splitlines()
-    assert (refused.exit_code, printed) == (code, versions)
+    assert (refused.exit_code, printed) == (3, versions)
     assert refused.received("cudnnBackendExecute") == []
+    broken = on_fakes(tmp_path, program, recorded=False, FAKE_FAULT="cudnnBackendFinalize=4000")
+    assert broken.exit_code == (1 if release == "9.19.0" else 3)
+
+
+@pytest.mark.parametrize(("in_job", "code"), [("", 3), ("cublasSgemm_v2=13", 3), ("cublasSgemm_v2=15", 1)])
+def test_a_declined_call_is_a_fault_only_if_the_job_s_was_declined(in_job, code, tmp_path):
+    program = built(job(tmp_path, "sgemm", FAKE_FAULT=in_job), "cublasSgemm_v2")
+    assert on_fakes(tmp_path, program, recorded=False, FAKE_FAULT="cublasSgemm_v2=15").exit_code == code
 
 
 def test_recorded_tensors_come_from_files_beside_it(tmp_path):

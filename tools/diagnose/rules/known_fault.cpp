@@ -58,12 +58,26 @@ class Condition {
 };
 
 struct KnownFault {
+  // The first later release without the fault, if this one has it.
+  [[nodiscard]] std::optional<std::string> end_after(const std::string& version) const {
+    for (const json& range : row.at("releases")) {
+      if (!is_older_version(version, range.at(0)) && is_older_version(version, range.at(1)))
+        return range.at(1).get<std::string>();
+    }
+    return std::nullopt;
+  }
+
   [[nodiscard]] bool is_in(const std::string& version, const std::string& capability) const {
-    const auto covers = [&](const json& range) {
-      return !is_older_version(version, range.at(0)) && is_older_version(version, range.at(1));
-    };
     const json& gpus = row.at("gpus");
-    return std::ranges::any_of(row.at("releases"), covers) && (gpus.empty() || is_among(gpus, capability));
+    return end_after(version) && (gpus.empty() || is_among(gpus, capability));
+  }
+
+  // A fix may have been patched into older series too.
+  [[nodiscard]] std::string fix_text(const std::string& version) const {
+    const std::string fixed = row.at("fixed");
+    const std::string end = end_after(version).value_or(fixed);
+    return fmt::format("its source names a fix in {}{}", fixed,
+                       fixed.starts_with(end) ? "" : fmt::format(", and does not list {} as having it", end));
   }
 
   json row;
@@ -123,7 +137,7 @@ Finding finding_of(const Evidence& evidence, const Case& each, const KnownFault&
       {fmt::format("{}", fmt::join(conditions, "; "))},
       row.at("fixed").is_null() ? fmt::format("its source names no fix; `{}` looks for one",
                                               evidence.command("bisect", each.outcome.call))
-                                : "its source names a fix in " + row.at("fixed").get<std::string>(),
+                                : fault.fix_text(version),
       each.outcome.call};
   if (row.contains("needs"))
     finding.evidence.push_back("it also needs " + row.at("needs").get<std::string>());

@@ -39,7 +39,7 @@ class Investigation {
         add(topic, fmt::format("not known: {}", obstacle.what()));
       }
     }
-    add_findings();
+    if (!is_replay_) add_findings();
     return std::move(lines_);
   }
 
@@ -67,8 +67,10 @@ class Investigation {
     request.check_seconds = 1;
     const replay::Trial trial = rerun::Replayer(trace_, options_).run(synthetic, request).trial;
     if (trial.verdict == Verdict::cannot_run) throw CannotRun(trial.error);
-    add("data", trial.verdict == Verdict::passed ? "it passes on synthetic data"
-                                                 : "it is " + name_of(trial.verdict) + " on synthetic data");
+    add("data", trial.verdict == Verdict::passed
+                    ? "it passes on synthetic data"
+                    : "its verdict is " + name_of(trial.verdict) + " on synthetic data");
+    add("data", fmt::format("all else here was tried on {} data", name_of(target_.data())));
   }
 
   void sweep() {
@@ -87,6 +89,7 @@ class Investigation {
     for (const auto& [verdict, own] : names) {
       if (!own.empty()) add("candidates, " + name_of(verdict), fmt::format("{}", fmt::join(own, ", ")));
     }
+    if (is_replay_) return add("workaround", "a rule names the job's shape, so it needs the job's own trace");
     const replay::SynthesizedRules rules =
         replay::synthesize_rules(*rerun::swept_call(trace_, target_.outcome), sweep);
     if (rules.rules.empty()) add("workaround", "none by steering: " + rules.why_none);
@@ -96,8 +99,7 @@ class Investigation {
   }
 
   void try_releases() {
-    const rerun::BisectRun run =
-        rerun::run_bisect(trace_, findings_, target_, options_, {"", "", 0, true, true});
+    rerun::BisectRun run = rerun::run_bisect(trace_, findings_, target_, options_, {"", "", 0, true, true});
     for (const auto& [at, trial] : run.trials) {
       const std::string verdicts =
           rerun::verdict_text(trial.result.trial) +
@@ -107,7 +109,8 @@ class Investigation {
                                                                        : "cannot tell";
       add("release " + run.versions.at(at), fmt::format("{}: {}", standing, verdicts));
     }
-    add("releases", "only those at hand were tried");
+    run.jobs_mistake.clear();  // It quotes a finding, which may name the job's own kernels.
+    for (const std::string& line : run.conclusions()) add("releases", line);
   }
 
   // An excerpt of one call cannot show these. Other findings' messages may name the job's own kernels.
@@ -126,6 +129,7 @@ class Investigation {
   const choice::Target& target_;
   const rerun::Options& options_;
   const std::vector<diagnose::Finding> findings_ = diagnose::diagnose(trace_);
+  const bool is_replay_ = trace_.process(target_.outcome.process).is_replay();
   std::vector<std::string> lines_;
 };
 

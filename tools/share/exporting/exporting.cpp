@@ -17,7 +17,8 @@ constexpr double check_seconds = 1;
 
 }  // namespace
 
-std::optional<Comparison> try_replay(const store::Trace& trace, const Target& target, const Options& options) {
+std::optional<Comparison> try_replay(const store::Trace& trace, const Target& target,
+                                     const Options& options) {
   if (!options.replays) return std::nullopt;
   replay::Request request = rerun::request_for(trace, target, options);
   request.check_seconds = check_seconds;
@@ -47,6 +48,7 @@ reproducer::Subject describe(const store::Trace& trace, const Target& target, co
                                 target.inspected != nullptr ? &target.inspected->recording : nullptr,
                                 diagnose::recorded_numerics(trace, call), replay::settings_of(process)};
   described.timeout_seconds = options.timeout_seconds;
+  described.was_declined = replay::declines(call.status.value_or(""));
   const std::string& release = described.request.recorded_version;
   std::vector<std::string>& remarks = described.remarks;
   remarks.push_back(fmt::format(

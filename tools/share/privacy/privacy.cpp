@@ -9,7 +9,6 @@
 #include "schema/journal/environment.hpp"
 #include "schema/model/hazard.hpp"
 #include "schema/store/bundle_file.hpp"
-#include "schema/store/worker_command.hpp"
 #include "schema/text/strings.hpp"
 
 namespace cutape::privacy {
@@ -100,7 +99,7 @@ store::Process Filter::process(const store::Process& original) {
   copy.run = store::excerpt_run;
   copy.host = "a host";
   copy.ending = original.ending;
-  if (original.command == store::worker_command) copy.command = original.command;
+  if (original.is_replay()) copy.command = original.command;
   copy.gpus = original.gpus;
   for (const installed::LibraryFile& file : original.libraries) {
     if (!is_well_known(file.name)) continue;

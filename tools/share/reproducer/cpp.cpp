@@ -150,6 +150,7 @@ class Program {
     out_.add(fmt::format(R"(note_release("{}", {}(), {});)", is_cudnn ? "cuDNN" : "cuBLAS",
                          is_cudnn ? "cudnnGetVersion" : "cublasLtGetVersion",
                          version_number(subject_.request.recorded_version)));
+    if (subject_.was_declined) out_.add("job_was_declined = true;");
     if (result_.needs_gpu)
       out_.add(R"(if (!has_gpu()) leave(cannot_run, "cannot run here: there is no GPU");)");
     out_.blank();

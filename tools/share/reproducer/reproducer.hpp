@@ -17,6 +17,7 @@ struct Subject {
   // compared.
   std::optional<replay::Judgement> judgement = std::nullopt;
   double timeout_seconds = 120;
+  bool was_declined = false;        // in the job, as not supported
   bool writes_derived_data = true;  // if false, derived inputs are estimated, which needs no files
 };
 

@@ -33,6 +33,7 @@ void need(Status status, int line = __builtin_LINE()) {
 }
 
 inline bool is_jobs_release = true;
+inline bool job_was_declined = false;
 
 inline void note_release(const char* library, size_t here, size_t in_job) {
   is_jobs_release = in_job == 0 || here == in_job;
@@ -40,15 +41,25 @@ inline void note_release(const char* library, size_t here, size_t in_job) {
   if (!is_jobs_release) std::printf("the job had %zu\n", in_job);
 }
 
+// A library that declines what it took in the job cannot show the job's fault.
+template <class Status>
+void need_support(Status status, int line) {
+  const std::string name = status != 0 ? name_of(status) : "";
+  const bool is_declined = name.find("_STATUS_NOT_SUPPORTED") < name.find(':') || name.find("_ARCH_MISMATCH") < name.find(':');
+  if (is_declined && !job_was_declined) need(status, line);
+}
+
 // Another release may lack the job's operations, or mean another engine by its number.
 template <class Status>
 void set_up(Status status, int line = __builtin_LINE()) {
   if (!is_jobs_release) need(status, line);
+  need_support(status, line);
   if (status != 0) leave(fault, "line " + std::to_string(line) + ": expected success, actual " + name_of(status));
 }
 
 template <class Status>
-void expect_success(const char* what, Status status) {
+void expect_success(const char* what, Status status, int line = __builtin_LINE()) {
+  need_support(status, line);
   std::printf("%s: expected success, actual %s\n", what, name_of(status).c_str());
   if (status != 0) std::exit(fault);
 }
