@@ -22,8 +22,9 @@ bool is_timing_loop(const std::vector<Tried>& all, std::size_t rivals) {
          std::ranges::adjacent_find(all, breaks_step) == all.end();
 }
 
-// Of one problem's calls, in the order of their last runs. `latest` is the job's last computation.
-std::vector<Digest> losers_among(const std::vector<Tried>& all, const store::Outcome& latest,
+// Of one problem's calls. They are in the order of their last runs, as are all the job's `computations`.
+std::vector<Digest> losers_among(const std::vector<Tried>& all,
+                                 const std::vector<const store::Outcome*>& computations,
                                  std::int64_t processes) {
   constexpr std::size_t fewest_rivals = 3;
   constexpr std::int64_t most_timed_runs = 32;
@@ -31,7 +32,10 @@ std::vector<Digest> losers_among(const std::vector<Tried>& all, const store::Out
   for (const Tried& each : all) rivals.insert(each.candidate);
   if (rivals.size() < fewest_rivals) return {};
   const bool has_winner = !is_timing_loop(all, rivals.size());
-  const store::Outcome& going_on = has_winner ? *all.back().outcome : latest;
+  const auto later = std::ranges::find(computations, all.back().outcome);
+  const store::Outcome& going_on =
+      has_winner ? **later
+                 : **std::ranges::max_element(later, computations.end(), {}, &store::Outcome::count);
   std::vector<Digest> losers;
   for (const auto& [outcome, candidate] : all) {
     const bool is_brief = outcome->count < going_on.count && outcome->count <= most_timed_runs * processes;
@@ -59,7 +63,7 @@ std::set<Digest> discarded_candidates(const store::Trace& trace) {
   }
   std::set<Digest> discarded;
   for (const auto& [key, all] : by_problem) {
-    for (const Digest call : losers_among(all, *computations.back(), std::ssize(trace.processes())))
+    for (const Digest call : losers_among(all, computations, std::ssize(trace.processes())))
       discarded.insert(call);
   }
   for (const store::Outcome& outcome : trace.outcomes()) {

@@ -4,6 +4,7 @@
 #include <deque>
 #include <future>
 #include <map>
+#include <set>
 #include <unordered_map>
 
 #include "tools/divergence/tuning.hpp"
@@ -117,6 +118,26 @@ class Side {
   std::uint64_t end_ = 0;
 };
 
+// The inputs that one work had in its first iteration, for as long as it has had no others.
+class Opening {
+ public:
+  [[nodiscard]] bool is_repeated_by(const Print& print) const { return inputs_.contains(print.inputs); }
+
+  // Takes each paired run in turn, and returns whether this is the first with other inputs.
+  bool ends_at(const Print& print) {
+    if (has_ended_ || is_repeated_by(print)) return false;
+    if (inputs_.empty()) iteration_ = print.iteration;
+    has_ended_ = print.iteration != iteration_ || inputs_.size() == farthest_partner;
+    has_ended_ ? inputs_.clear() : static_cast<void>(inputs_.insert(print.inputs));
+    return has_ended_;
+  }
+
+ private:
+  std::set<std::uint64_t> inputs_;
+  std::uint32_t iteration_ = 0;
+  bool has_ended_ = false;
+};
+
 class Aligner {
  public:
   Aligner(Log& good, Log& bad) : sides_{Side(good), Side(bad)} {
@@ -128,7 +149,7 @@ class Aligner {
     for (Side& side : sides_) side.number_works(numbers);
     for (Side& side : sides_) side.list_works(numbers.size());
     latest_inputs_.resize(numbers.size());
-    has_varied_.resize(numbers.size());
+    openings_.resize(numbers.size());
     result_.courses.resize(good.sites.size());
     result_.tuning = {sides_[0].tuning, sides_[1].tuning};
     detours_.resize(numbers.size());
@@ -161,7 +182,7 @@ class Aligner {
     std::int64_t pairs_before;
     std::uint64_t inputs;
     bool may_be_warm_up;  // its work had not been paired yet
-    // It has the only inputs that its work has had. If others follow, these were those of a warm-up.
+    // It repeats its work's first iteration. If other inputs follow, that was a warm-up.
     bool repeats_first_inputs;
     bool is_repeated = false;
   };
@@ -171,17 +192,14 @@ class Aligner {
   }
 
   void note(const Alignment::Difference& difference) {
-    if (result_.first) return;
-    result_.first = difference;
-    for (const std::optional<Detour>& each : detours_) {
-      if (each) result_.detours.push_back(each->difference);
-    }
+    if (!result_.first) result_.first = difference;
   }
 
   void pass_over(std::size_t side, std::uint32_t work) {
     const Print print = sides_.at(side).take(work);
     if (result_.unpaired.at(side)++ == 0) result_.first_unpaired.at(side) = print;
     if (!strays_.at(side)) strays_.at(side) = print;
+    if (last_agreed_ && !result_.first) (result_.last_lone = {}).at(side) = print;
     const bool is_past_others_end = is_cut_.at(1 - side) && sides_.at(1 - side).works[work].left == 0;
     std::optional<Detour>& detour = detours_[work];
     if (detour && detour->pairs_before == result_.pairs && detour->inputs == print.inputs)
@@ -191,7 +209,7 @@ class Aligner {
               result_.pairs,
               print.inputs,
               !latest_inputs_[work],
-              !has_varied_[work] && latest_inputs_[work] == print.inputs};
+              openings_[work].is_repeated_by(print)};
     detour->difference.prints.at(side) = print;
   }
 
@@ -248,12 +266,11 @@ class Aligner {
       places = match.value_or(places);
     }
     const Print own = good.take(work, places[0]);
-    const bool is_new = latest_inputs_[work] && latest_inputs_[work] != own.inputs;
+    const bool is_new = openings_[work].ends_at(own);
     std::optional<Detour>& detour = detours_[work];
     if (detour && (detour->may_be_warm_up || (detour->repeats_first_inputs && is_new))) detour.reset();
     compare(own, bad.take(work, places[1]));
     latest_inputs_[work] = own.inputs;
-    if (is_new) has_varied_[work] = true;
   }
 
   void compare(const Print& good, const Print& bad) {
@@ -283,8 +300,8 @@ class Aligner {
   Both<bool> is_cut_{};
   std::vector<std::optional<Detour>> detours_;               // by work, the first
   std::vector<std::optional<std::uint64_t>> latest_inputs_;  // by work
-  std::vector<bool> has_varied_;       // by work, whether its pairs have had several inputs
-  Both<std::optional<Print>> strays_;  // the first unpaired call since the latest pair
+  std::vector<Opening> openings_;                            // by work
+  Both<std::optional<Print>> strays_;                        // the first unpaired call since the latest pair
   std::optional<Print> last_agreed_;
   Alignment result_;
 };

@@ -34,7 +34,7 @@ struct Alignment {
   };
 
   std::optional<Difference> first;
-  std::vector<Difference> detours;  // ahead of `first`: of each work, the first call that only one run made
+  Both<std::optional<Print>> last_lone;  // between the first agreement and `first`, of one side at most
   std::int64_t pairs = 0;
   std::int64_t different_pairs = 0;
   Both<std::int64_t> tuning = {};    // calls that were left out as autotuning

@@ -85,11 +85,12 @@ class Comparison {
   }
 
   // Checkpoints are paired by their counts, which a warm-up in one run shifts.
-  [[nodiscard]] bool may_be_shifted(const Series& good, const Series& bad) const {
+  [[nodiscard]] bool may_be_shifted(const Series& good, const Series& bad, bool has_agreed) const {
     const auto known = is_shifted_.find(logs_[0]->sites[good.site].work);
-    return known != is_shifted_.end() ? known->second
-                                      : logs_[0]->reaches_the_end() && logs_[1]->reaches_the_end() &&
-                                            good.last().runs != bad.last().runs;
+    if (known != is_shifted_.end()) return known->second;
+    if (logs_[0]->reaches_the_end() && logs_[1]->reaches_the_end())
+      return good.last().runs != bad.last().runs;
+    return !has_pairs_ && !has_agreed;
   }
 
   // Whether there may be runs after `shared` that no checkpoint of their own dates.
@@ -108,7 +109,7 @@ class Comparison {
       const Checkpoint& other = found->second;
       const bool was_aligned = is_whole(0, earlier[0], own) && is_whole(1, earlier[1], other);
       if (!was_aligned && own.sum - earlier[0].sum != other.sum - earlier[1].sum) {
-        if (may_be_shifted(good, bad))
+        if (may_be_shifted(good, bad, earlier[0].runs > 0))
           ++result_.uncompared;
         else
           note({good.site, earlier[0].iteration + 1, own.iteration, last_equal(earlier, {own, other}),

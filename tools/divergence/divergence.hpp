@@ -63,7 +63,7 @@ struct Run {
   const store::Trace& trace;
   const store::Process& process;
 };
-// Returns whether all the calls that both runs logged agree, and the logs have not thinned out.
+// Returns whether all the calls that both runs logged agree, and the logs are complete.
 bool compare_fingerprints(const Both<Run>& runs, const Both<Value>& facts, const std::string& label,
                           Values& values);
 // Returns how many occurrences both runs have captured. If the fingerprints agree, captures that differ are

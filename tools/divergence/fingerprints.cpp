@@ -72,10 +72,10 @@ Divergence of_pair(const Both<Log*>& logs, const Both<Print>& prints) {
 }
 
 // A line for each run that has a call there.
-std::vector<std::string> lone_calls(const Both<Log*>& logs, const Alignment::Difference& difference) {
+std::vector<std::string> lone_calls(const Both<Log*>& logs, const Both<std::optional<Print>>& prints) {
   std::vector<std::string> lines;
   for (std::size_t side = 0; side < 2; ++side) {
-    const std::optional<Print>& print = difference.prints.at(side);
+    const std::optional<Print>& print = prints.at(side);
     if (!print) continue;
     const auto is_its_failure = [&](const store::Outcome& outcome) {
       return outcome.call == logs.at(side)->site(*print).call && outcome.really_failed();
@@ -87,40 +87,18 @@ std::vector<std::string> lone_calls(const Both<Log*>& logs, const Alignment::Dif
   return lines;
 }
 
-// Whether a call that only one run made wrote what that run's half of the pair, and not the other half, has
-// read.
-bool feeds(const Both<Log*>& logs, const Alignment::Difference& detour, const Both<Print>& pair) {
-  const std::size_t side = detour.prints[0] ? 0 : 1;
-  const Log& log = *logs.at(side);
-  const Print lone = detour.prints.at(side).value();
-  const std::vector<TensorPrint> written = log.tensors_of(lone);
-  const auto has_read = [&](std::size_t reader, std::uint64_t hash) {
-    std::vector<TensorPrint> read = logs.at(reader)->tensors_of(pair.at(reader));
-    read.resize(std::min(read.size(), logs.at(reader)->site(pair.at(reader)).input_count));
-    return std::ranges::count(read, hash, &TensorPrint::hash) > 0;
-  };
-  return std::ranges::any_of(std::span(written).subspan(std::min(written.size(), log.site(lone).input_count)),
-                             [&](const TensorPrint& output) {
-                               return has_read(side, output.hash) && !has_read(1 - side, output.hash);
-                             });
-}
-
-Divergence of_difference(const Both<Log*>& logs, Alignment::Difference difference,
-                         const std::vector<Alignment::Difference>& detours) {
-  for (const Alignment::Difference& detour : detours) {
-    if (difference.is_pair &&
-        feeds(logs, detour, {difference.prints[0].value(), difference.prints[1].value()}))
-      difference = detour;
-  }
+Divergence of_difference(const Both<Log*>& logs, const Alignment::Difference& difference,
+                         const Both<std::optional<Print>>& last_lone) {
   const auto& [good, bad] = difference.prints;
   Divergence found;
   if (difference.is_pair) {
     found = of_pair(logs, {good.value(), bad.value()});
-    if (found.cause == Cause::input && !detours.empty())
-      found.evidence.push_back("it may follow from this: " + lone_calls(logs, detours.back()).front());
+    for (const std::string& line : lone_calls(logs, last_lone)) {
+      if (found.cause == Cause::input) found.evidence.push_back("before it, " + line);
+    }
   } else {
     found = good ? divergence_of(*logs[0], *good) : divergence_of(*logs[1], bad.value());
-    add_explanation({Cause::sequence, lone_calls(logs, difference)}, found);
+    add_explanation({Cause::sequence, lone_calls(logs, difference.prints)}, found);
   }
   found.number = (good ? *good : bad.value()).number;
   found.evidence.push_back(difference.last_agreed ? "the last call that agreed was " +
@@ -245,12 +223,12 @@ bool compare_fingerprints(const Both<Run>& runs, const Both<Value>& facts, const
   add_scope({&good, &bad}, alignment, checked, label, values.compared);
   add_rows(good, alignment, label, values.rows);
   std::optional<Divergence> found;
-  if (alignment.first) found = of_difference({&good, &bad}, *alignment.first, alignment.detours);
+  if (alignment.first) found = of_difference({&good, &bad}, *alignment.first, alignment.last_lone);
   // The window may start after the first difference.
   const std::optional<Bracket>& thin = checked.first;
   if (thin && (!found || thin->to < std::max(good.first_whole(), bad.first_whole())))
     found = of_bracket(good, *thin);
-  if (!found) return alignment.pairs > 0 && !good.is_thinned() && !bad.is_thinned();
+  if (!found) return alignment.pairs > 0 && good.is_complete() && bad.is_complete();
   found->process = label;
   if (!label.empty())
     values.compared.push_back(

@@ -16,8 +16,8 @@ namespace {
 // Unlike `-m pip`, this imports nothing from the current folder. Unlike -I, it finds a pip on PYTHONPATH.
 std::string pip(std::vector<std::string> words) {
   constexpr const char* start =
-      "import sys; sys.path[:] = filter(None, sys.path); import runpy; runpy.run_module('pip', None, "
-      "'__main__', True)";
+      "import os, sys; sys.path[:] = [each for each in sys.path if each not in ('', os.getcwd())]; "
+      "import runpy; runpy.run_module('pip', None, '__main__', True)";
   words.insert(words.begin(), {"python3", "-c", start, "--disable-pip-version-check"});
   return shell_line(words);
 }

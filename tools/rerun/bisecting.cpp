@@ -196,7 +196,7 @@ BisectRun run_bisect(const store::Trace& trace, const std::vector<diagnose::Find
     return run.trials.emplace(at, std::move(trial)).first->second.standing;
   };
   run.found = replay::bisect({newest + 1, judge, [&](int at) { return shelf.is_at_hand(at); },
-                              run.named_bad.value_or(run.baseline == jobs ? newest : jobs),
+                              run.named_bad.value_or(run.baseline >= jobs ? newest : jobs),
                               run.baseline ? run.baseline : run.named_good, wishes.tries_all});
   try_other_faults(trace, wishes.other_faults, options_for, run);
   return run;

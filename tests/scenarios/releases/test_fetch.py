@@ -41,7 +41,7 @@ def test_pip_is_found_on_pythonpath_and_not_in_the_current_folder(setting, wheel
     venv.create(tmp_path / "bare")
     (tmp_path / "pip.py").write_text("raise SystemExit('not pip')")
     monkeypatch.chdir(tmp_path)
-    env = with_wheels(wheels, tmp_path, PYTHONPATH=sysconfig.get_path("purelib"), **setting)
+    env = with_wheels(wheels, tmp_path, PYTHONPATH=":" + sysconfig.get_path("purelib"), **setting)
     env["PATH"] = f"{tmp_path / 'bare/bin'}:{env['PATH']}"
     assert cutape("fetch", "cudnn==9.24", "--cuda", 13, env=env).returncode == 0
     assert cached(env) == ["9.24.0.7"]

@@ -44,7 +44,7 @@ def test_candidates_that_autotuning_discarded_are_left_out(is_tuned, tmp_path):
 )
 def test_candidates_are_left_out_where_none_was_kept(algorithms, steps, skipped, tmp_path):
     trials = [f"{CLASSIC} algo={number}" for number in algorithms]
-    trace = job(tmp_path, *trials, *[GRAPH] * steps).trace
+    trace = job(tmp_path, *trials, *[GRAPH] * steps, "sgemm").trace
     answer = cutape_json("replay", trace, "--all", env={"LD_LIBRARY_PATH": FAKES})
     assert len(answer["skipped"]) == skipped
 

@@ -22,7 +22,7 @@ std::string diff_page(const std::string& name, const std::vector<diagnose::Diffe
                {"moreRows", values.rows.size() - shown},
                {"differences", json::array()}};
   if (const auto& first = values.divergence) {
-    data["divergence"] = {{"cause", first->cause ? name_of(*first->cause) : "bracketed"},
+    data["divergence"] = {{"cause", first->cause ? name_of(*first->cause) : "cause not known"},
                           {"message", first->message},
                           {"call", call_id(first->call) + "  " + first->function + "  " + first->summary},
                           {"process", first->process},
