@@ -132,20 +132,22 @@ Divergence of_bracket(const Log& good, const Bracket& bracket) {
   return found;
 }
 
+std::string pairs_text(const Alignment& alignment, bool is_thinned) {
+  if (alignment.pairs == 0)
+    return is_thinned
+               ? "the windows of whole fingerprints could not be lined up, so no values were compared there"
+               : "the fingerprints have no call in common, so no values were compared";
+  return fmt::format("the fingerprints of {} were compared, and {} differ", counted(alignment.pairs, "call"),
+                     alignment.different_pairs == 0 ? "none" : count_text(alignment.different_pairs));
+}
+
 void add_scope(const Both<Log*>& logs, const Alignment& alignment, const Checked& checked,
                const std::string& label, std::vector<std::string>& lines) {
   const auto add = [&](const std::string& line) {
     lines.push_back(label.empty() ? line : label + ": " + line);
   };
   const bool is_thinned = logs[0]->is_thinned() || logs[1]->is_thinned();
-  add(alignment.pairs == 0
-          ? fmt::format("the {}, so no values were compared{}",
-                        is_thinned ? "windows of whole fingerprints could not be lined up"
-                                   : "fingerprints have no call in common",
-                        is_thinned ? " there" : "")
-          : fmt::format("the fingerprints of {} were compared, and {} differ",
-                        counted(alignment.pairs, "call"),
-                        alignment.different_pairs == 0 ? "none" : count_text(alignment.different_pairs)));
+  add(pairs_text(alignment, is_thinned));
   for (std::size_t side = 0; side < 2; ++side) {
     const Log& log = *logs.at(side);
     const char* run = run_names.at(side);

@@ -151,9 +151,10 @@ def test_the_same_overflow_after_a_warm_up_is_no_difference(tmp_path):
     "warm_up",
     [
         "for _ in range(3 * BAD): fill(net.batch, 1, 2, 3); net()",
+        "for _ in range(2 * BAD): fill(net.batch, 1, 2, 3); fill(net.gradient, 1, 1); net.step()",
         "for _ in range(3 + 2 * BAD): fill(net.batch, 77); net()",
     ],
-    ids=["on the first batch", "longer"],
+    ids=["on the first batch", "whole steps", "longer"],
 )
 def test_a_warm_up_on_inputs_that_both_runs_have_is_no_divergence(warm_up, tmp_path):
     assert divergence_of(tmp_path, f"{warm_up}\n{training(9, FRESH)}") is None
@@ -175,14 +176,11 @@ def test_two_algorithms_in_each_step_are_not_autotuning(tmp_path):
     assert (first["cause"], first["iteration"], "algo 2" in first["summary"]) == ("nondeterministic", 1, True)
 
 
-@pytest.mark.parametrize(("target", "cause"), [("layers[1].weight", "sequence"), ("C", "input")])
-def test_an_extra_call_is_the_cause_if_it_wrote_the_input(target, cause, tmp_path):
-    extra = f"cublas.cublasSaxpy_v2(BLAS, 16, ONE, pointer(fill(A, 1)), 1, pointer({target}), 1)"
-    first = divergence_of(tmp_path, training(9, FRESH, f"if BAD and step == 4: {extra}", SPOIL))
-    assert (
-        first["cause"],
-        any("only the bad run made cublasSaxpy" in each for each in first["evidence"]),
-    ) == (cause, True)
+def test_the_last_extra_call_ahead_of_a_difference_is_named(tmp_path):
+    extras = "if BAD and step == 2: gemm(n=2)", "if BAD and step == 4: axpy(fill(A, 1), layers[1].weight)"
+    first = divergence_of(tmp_path, training(9, FRESH, *extras))
+    assert outline(first) == ("input", "A", "layers.1", "forward", 4)
+    assert first["evidence"][-2].startswith("before it, only the bad run made cublasSaxpy")
 
 
 def test_a_call_that_failed_is_not_said_merely_to_be_missing(tmp_path):

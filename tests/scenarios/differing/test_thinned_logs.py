@@ -93,3 +93,13 @@ def test_windows_over_other_steps_are_no_difference(warm_up, flags_of_good, tmp_
     bad = one_run(tmp_path, "bad", script, [*THIN, "--fingerprint-from", "2000"])
     assert cutape_json("diff", good, bad)["divergence"] is None
     assert ("could not be lined up" in diff_text(good, bad)) == (flags_of_good != ["--fingerprint"])
+
+
+@pytest.mark.parametrize(
+    "line", ["pass", "if BAD and step == 50: fill(layers[1].weight, 1)"], ids=["warm-up", "difference"]
+)
+def test_killed_runs_whose_windows_do_not_line_up(line, tmp_path):
+    warm_up = "for _ in range(200 * BAD): fill(net.batch, 77); net()\n" if line == "pass" else ""
+    script = warm_up + training(400, FRESH, line) + "time.sleep(1.5); os.kill(os.getpid(), 9)"
+    first = divergence_of(tmp_path, script, flags=[*THIN, "--fingerprint-from", "2000"])
+    assert (first and first["iteration"]) == (None if warm_up else 50)

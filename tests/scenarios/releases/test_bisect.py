@@ -65,6 +65,12 @@ def test_both_ends_are_found_with_few_downloads(wheels, tmp_path):
             "against those of 9.12.0",
         ),
         (
+            f"{FUNCTION}=slow:version<92000,{FUNCTION}=slow:version>92400",
+            ["--slower", 500, "--good", "9.21"],
+            ["24", "25", None],
+            "not fixed",
+        ),
+        (
             f"{FUNCTION}=slow:version>91400",
             ["--slower", 500],
             [None, None, None],
@@ -93,6 +99,7 @@ def test_both_ends_are_found_with_few_downloads(wheels, tmp_path):
         "twice",
         "slower",
         "slower in the job",
+        "slower after a newer one",
         "slower than unknown",
         "good is bad",
         "bad is good",

@@ -14,7 +14,16 @@ inline bool has_gpu() {
 }
 
 inline std::string name_of(cudaError_t error) { return cudaGetErrorName(error); }
+inline bool declines(cudaError_t) { return false; }
 //@ cudnn
+inline bool declines(cudnnStatus_t status) {
+#if CUDNN_MAJOR >= 9
+  return CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED;
+#else
+  return status == CUDNN_STATUS_NOT_SUPPORTED || status == CUDNN_STATUS_ARCH_MISMATCH;
+#endif
+}
+
 inline std::string name_of(cudnnStatus_t status) {
   char reason[4096] = "";
 #if CUDNN_MAJOR >= 9
@@ -23,6 +32,7 @@ inline std::string name_of(cudnnStatus_t status) {
   return cudnnGetErrorString(status) + std::string(*reason ? ": " : "") + reason;
 }
 //@ cublas
+inline bool declines(cublasStatus_t status) { return status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_ARCH_MISMATCH; }
 inline std::string name_of(cublasStatus_t status) { return cublasLtGetStatusName(status); }
 //@
 
@@ -44,9 +54,7 @@ inline void note_release(const char* library, size_t here, size_t in_job) {
 // A library that declines what it took in the job cannot show the job's fault.
 template <class Status>
 void need_support(Status status, int line) {
-  const std::string name = status != 0 ? name_of(status) : "";
-  const bool is_declined = name.find("_STATUS_NOT_SUPPORTED") < name.find(':') || name.find("_ARCH_MISMATCH") < name.find(':');
-  if (is_declined && !job_was_declined) need(status, line);
+  if (declines(status) && !job_was_declined) need(status, line);
 }
 
 // Another release may lack the job's operations, or mean another engine by its number.
