@@ -19,6 +19,7 @@ def test_equal_runs_are_the_same_and_never_waited_for(tmp_path):
     runs = both_runs(tmp_path, training(12, FRESH), FAKE_LOG=log)
     assert cutape_json("diff", *runs)["divergence"] is None
     assert "the fingerprints of 108 calls were compared, and none differ" in diff_text(*runs)
+    assert len(cutape_json("diff", *runs)["compared"]) == 1
     assert [line for line in log.read_text().splitlines() if "Synchronize" in line] == []
     assert cutape("diff", *runs).returncode == 0
 
@@ -29,6 +30,7 @@ def test_a_difference_from_outside_names_the_last_call_that_agreed(flags, tmp_pa
     first = cutape_json("diff", *runs)["divergence"]
     assert outline(first) == ("input", "B", "layers.1", "forward", 7)
     assert "layers.0 of Network, forward, iteration 7" in first["evidence"][-1]
+    assert not any(each.startswith("before it") for each in first["evidence"])
     assert "network.py" in first["source"] and cutape("diff", *runs).returncode == 1
 
 
@@ -80,12 +82,6 @@ def test_an_input_that_the_call_overwrites_is_hashed_first(tmp_path):
             "input",
             "alpha",
         ),
-        (
-            "extended() if BAD else (fill(A, 1, 2, 3), fill(B, 1, 2, 3), gemm())",
-            {},
-            "algorithm",
-            "cublasGemmEx",
-        ),
         ("extended()", {"CUDA_VISIBLE_DEVICES": 0}, "nondeterministic", "a faulty card would look the same"),
         ("extended()", {}, "nondeterministic", "largest magnitude"),
     ],
@@ -96,16 +92,20 @@ def test_an_input_that_the_call_overwrites_is_hashed_first(tmp_path):
         "variable",
         "alpha",
         "alpha of another function",
-        "function",
         "card",
         "nothing",
     ],
 )
 def test_other_results_from_equal_tensors(call, variables, cause, words, tmp_path):
     first = divergence_of(tmp_path, EXTENDED + call, FAKE_FAULT="cublasGemmEx=wrong", **variables)
-    assert (first["cause"], first["tensor"], words in " ".join(first["evidence"])) == (cause, "C", True), (
-        first
-    )
+    assert (first["cause"], first["tensor"], words in first["evidence"][0]) == (cause, "C", True), first
+
+
+def test_another_function_for_the_same_product_is_an_algorithm(tmp_path):
+    script = EXTENDED + "extended() if BAD else (fill(A, 1, 2, 3), fill(B, 1, 2, 3), gemm())"
+    first = divergence_of(tmp_path, script, FAKE_FAULT="cublasGemmEx=wrong")
+    assert (first["cause"], first["tensor"]) == ("algorithm", "C")
+    assert "function: cublasSgemm_v2 in the good run, cublasGemmEx in the bad" in first["evidence"]
 
 
 def test_another_algorithm_with_the_same_bits_is_no_divergence(tmp_path):
@@ -117,6 +117,7 @@ def test_other_calls_are_a_sequence(tmp_path):
     assert first["cause"] == "sequence"
     assert ["m 2" in first["evidence"][0], "m 3" in first["evidence"][1]] == [True, True]
     assert "backward, iteration 3" in first["evidence"][2]
+    assert not any("has failed" in each for each in first["evidence"])
 
 
 def test_a_difference_in_a_graph_has_its_launch(tmp_path):
@@ -169,6 +170,5 @@ def test_another_operation_on_the_same_tensors_is_no_algorithm(tmp_path):
 
 def test_what_watch_could_not_look_at_is_said(tmp_path):
     unwatched = "captured(lambda: cublas.cublasSdot_v2(BLAS, 8, pointer(A), 1, pointer(B), 1, ONE))()"
-    assert "in the bad run, " in diff_text(
-        *both_runs(tmp_path, f"gemm(); BAD and {unwatched}", flags=["--watch"])
-    )
+    text = diff_text(*both_runs(tmp_path, f"gemm(); BAD and {unwatched}", flags=["--watch"]))
+    assert ("in the bad run, " in text, "in the good run, " in text) == (True, False)

@@ -15,7 +15,7 @@ THIN = ["--fingerprint", "--fingerprint-limit", "20K"]
 @pytest.mark.parametrize("step", [700, 999, 0])
 def test_a_thinned_log_brackets_the_difference_and_says_how_to_narrow_it(step, tmp_path):
     script = training(1000, FRESH, SPOIL.replace("7", str(step)))
-    flags = ["--fingerprint", "--fingerprint-limit", "20K"]
+    flags = [*THIN]
     runs = both_runs(tmp_path, script, flags=flags)
     first = cutape_json("diff", *runs)["divergence"]
     if step == 0:

@@ -189,6 +189,9 @@ def test_the_end_of_the_fault_in_the_job_s_own_series_is_named(tmp_path):
         trace, "UPDATE library SET version = '12.8.4'", "UPDATE gpu SET major = 10, minor = 0"
     )
     assert finding["next"].endswith("13.3.0, and does not list 12.8.5 as having it")
+    trace = recorded(tmp_path / "one series", row_of("6059292"), CASES["6059292"][0][0])
+    changes = "UPDATE library SET version = '13.4.0'", "UPDATE gpu SET major = 10, minor = 0"
+    assert "its source names a fix in 13.4.1" in [each["next"] for each in known_faults(trace, *changes)]
 
 
 def test_a_capture_after_a_warm_up_counts(tmp_path):
